@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/bsm/redislock"
+	"github.com/go-redsync/redsync/v4"
+	"github.com/go-redsync/redsync/v4/redis/goredis/v9"
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/rueidis"
+	"github.com/redis/rueidis/rueidislock"
+
+	"github.com/holdfast/holdfast"
+)
+
+// peerTTL matches holdfast's default.
+const peerTTL = 15 * time.Second
+
+// client is one connection of one library. lock waits for the named lock.
+type client struct {
+	lock  func(ctx context.Context, name string) (unlock func() error, err error)
+	close func() error
+}
+
+type contender struct {
+	name    string
+	connect func(ctx context.Context, url string) (client, error)
+}
+
+var (
+	holdfastMutex = contender{"holdfast", withHoldfast(func(ctx context.Context, f *holdfast.Factory, name string) (*holdfast.Lease, error) {
+		return f.Mutex(name).Lock(ctx)
+	})}
+	holdfastSemaphore = contender{"holdfast", withHoldfast(func(ctx context.Context, f *holdfast.Factory, name string) (*holdfast.Lease, error) {
+		return f.Semaphore(name, 3).Acquire(ctx, 2)
+	})}
+
+	peers = []contender{
+		{"redsync", withRedsync},
+		{"redislock", withRedislock(nil)},
+		{"redislock, auto-pipelined", withRedislock(&redis.AutoPipelineOptions{})},
+		{"redislock, full duplex", withRedislock(&redis.AutoPipelineOptions{FullDuplex: true})},
+		{"rueidislock", withRueidislock},
+	}
+)
+
+func withHoldfast(acquire func(context.Context, *holdfast.Factory, string) (*holdfast.Lease, error)) func(context.Context, string) (client, error) {
+	return func(ctx context.Context, url string) (client, error) {
+		f, err := holdfast.Open(ctx, url)
+		if err != nil {
+			return client{}, err
+		}
+		return client{close: f.Close, lock: func(ctx context.Context, name string) (func() error, error) {
+			lease, err := acquire(ctx, f, name)
+			return func() error { return lease.Release(ctx) }, err
+		}}, nil
+	}
+}
+
+// dial gives the peers a pool that no goroutine has to wait for.
+func dial(url string) (*redis.Client, error) {
+	options, err := redis.ParseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	options.PoolSize = 64
+	return redis.NewClient(options), nil
+}
+
+func withRedsync(_ context.Context, url string) (client, error) {
+	rdb, err := dial(url)
+	if err != nil {
+		return client{}, err
+	}
+	locks := redsync.New(goredis.NewPool(rdb))
+	return client{close: rdb.Close, lock: func(ctx context.Context, name string) (func() error, error) {
+		m := locks.NewMutex(name, redsync.WithExpiry(peerTTL), redsync.WithTries(math.MaxInt), redsync.WithRetryDelay(time.Millisecond))
+		return func() error { _, err := m.UnlockContext(ctx); return err }, m.LockContext(ctx)
+	}}, nil
+}
+
+func withRedislock(pipelining *redis.AutoPipelineOptions) func(context.Context, string) (client, error) {
+	return func(_ context.Context, url string) (client, error) {
+		rdb, err := dial(url)
+		if err != nil {
+			return client{}, err
+		}
+		locks := redislock.New(rdb)
+		if pipelining != nil {
+			rdb.Options().AutoPipelineOptions = nil
+			var pipeliner *redis.AutoPipeliner
+			if pipelining.FullDuplex {
+				pipeliner, err = rdb.AutoPipelineWithOptions(pipelining)
+			} else {
+				pipeliner, err = rdb.AutoPipeline()
+			}
+			if err != nil {
+				return client{}, errors.Join(err, rdb.Close())
+			}
+			locks = redislock.New(pipeliner)
+		}
+		options := &redislock.Options{RetryStrategy: redislock.LinearBackoff(time.Millisecond)}
+		return client{close: rdb.Close, lock: func(ctx context.Context, name string) (func() error, error) {
+			lock, err := locks.Obtain(ctx, name, peerTTL, options)
+			return func() error { return lock.Release(ctx) }, err
+		}}, nil
+	}
+}
+
+func withRueidislock(_ context.Context, url string) (client, error) {
+	options, err := rueidis.ParseURL(url)
+	if err != nil {
+		return client{}, err
+	}
+	locks, err := rueidislock.NewLocker(rueidislock.LockerOption{
+		ClientOption: options, KeyMajority: 1, NoLoopTracking: true, KeyValidity: peerTTL, TryNextAfter: time.Second,
+	})
+	if err != nil {
+		return client{}, err
+	}
+	return client{
+		close: func() error { locks.Close(); return nil },
+		lock: func(ctx context.Context, name string) (func() error, error) {
+			_, unlock, err := locks.WithContext(ctx, name)
+			return func() error { unlock(); return nil }, err
+		},
+	}, nil
+}

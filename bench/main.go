@@ -1,0 +1,103 @@
+// Bench runs holdfast and its peers in turn on one real Redis, and prints
+// medians and ratios as Markdown.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/testserver"
+)
+
+var (
+	redisURL = flag.String("redis", "", "`URL` of the server (default: start the first one on the PATH)")
+	rounds   = flag.Int("rounds", 7, "measurements of each library on each workload")
+	length   = flag.Duration("time", time.Second, "length of one measurement")
+	only     = flag.String("only", "", "run only the workloads whose name contains this `text`")
+	profile  = flag.String("profile", "", "run holdfast alone, and write a CPU profile to this `file`")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(context.Background()); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	if *rounds < 1 || *length <= 0 {
+		return errors.New("-rounds and -time must be above 0")
+	}
+	url, serverName := *redisURL, "the given server"
+	if url == "" {
+		programs := testserver.Installed()
+		if len(programs) == 0 {
+			return errors.New("no redis-server on the PATH; install one or give -redis URL")
+		}
+		server, err := programs[0].Start()
+		if err != nil {
+			return err
+		}
+		defer server.Stop()
+		url, serverName = server.URL(), programs[0].Name
+	}
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err != nil {
+			return err
+		}
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+		peers = nil
+	}
+
+	fmt.Printf("%s, %s, %d cores; medians of %d rounds of %v\n\n", serverName, runtime.Version(), runtime.NumCPU(), *rounds, *length)
+	printHeader()
+	for _, w := range workloads {
+		if !strings.Contains(w.name, *only) {
+			continue
+		}
+		results, err := measure(ctx, w, url)
+		if err != nil {
+			return err
+		}
+		printRows(w, results)
+	}
+	return nil
+}
+
+// measure returns the medians of holdfast and then of each peer. The libraries
+// take turns within each round, so that a slow spell of the machine hits all alike.
+func measure(ctx context.Context, w workload, url string) ([]result, error) {
+	contenders := append([]contender{w.subject}, peers...)
+	rates, p99s := make([][]float64, len(contenders)), make([][]time.Duration, len(contenders))
+	for range *rounds {
+		for i, c := range contenders {
+			runtime.GC()
+			r, err := w.run(ctx, c, url, *length)
+			if err != nil {
+				return nil, fmt.Errorf("%s on %q: %w", c.name, w.name, err)
+			}
+			rates[i], p99s[i] = append(rates[i], r.rate), append(p99s[i], r.p99)
+		}
+	}
+	results := make([]result, len(contenders))
+	for i := range results {
+		results[i] = result{rate: median(rates[i]), p99: median(p99s[i])}
+	}
+	return results, nil
+}
+
+func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -1,0 +1,62 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/holdfast/holdfast/internal/shard"
+)
+
+const clusterShards = 64
+
+// Shards returns how many shards locks are spread over on this kind of client.
+func Shards(rdb redis.UniversalClient) (int, error) {
+	switch rdb.(type) {
+	case nil:
+		return 0, errors.New("holdfast: the Redis client is nil")
+	case *redis.Ring, *redis.MultiDBClient:
+		return 0, fmt.Errorf("holdfast: a %T turns to another server when one is down, where held locks look free; "+
+			"use a single server, Sentinel or Cluster", rdb)
+	case *redis.ClusterClient:
+		return clusterShards, nil
+	}
+	return 1, nil
+}
+
+// Check refuses a server whose settings would break the locks.
+func Check(ctx context.Context, rdb redis.UniversalClient) error {
+	cluster, isCluster := rdb.(*redis.ClusterClient)
+	if !isCluster {
+		return checkNode(ctx, rdb, false)
+	}
+	if err := cluster.Ping(ctx).Err(); err != nil {
+		return shard.Classify(err)
+	}
+	return cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error {
+		return checkNode(ctx, node, true)
+	})
+}
+
+func checkNode(ctx context.Context, node redis.UniversalClient, viaCluster bool) error {
+	info := redis.NewInfoCmd(ctx, "info")
+	if err := node.Process(ctx, info); err != nil {
+		if err = shard.Classify(err); errors.Is(err, shard.ErrUnavailable) {
+			return err
+		}
+		return nil // the server keeps its settings to itself
+	}
+	// The policy counts even with maxmemory 0: hosted servers may not report their limit.
+	if policy := info.Item("Memory", "maxmemory_policy"); policy != "" && policy != "noeviction" {
+		return fmt.Errorf("holdfast: Redis has maxmemory-policy %s and may evict keys; set it to noeviction", policy)
+	}
+	if info.Item("Replication", "role") == "slave" {
+		return errors.New("holdfast: this Redis is a replica; connect to the primary")
+	}
+	if info.Item("Cluster", "cluster_enabled") == "1" && !viaCluster {
+		return errors.New("holdfast: this Redis is a node of a Cluster; give a *redis.ClusterClient to holdfast.New")
+	}
+	return nil
+}

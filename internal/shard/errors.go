@@ -1,0 +1,40 @@
+package shard
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+)
+
+var (
+	// ErrUnavailable marks a failure that may pass.
+	ErrUnavailable = errors.New("holdfast: Redis is unavailable")
+	// ErrClosed is the answer to operations on a closed shard.
+	ErrClosed = errors.New("holdfast: the factory is closed")
+
+	errLate   = fmt.Errorf("%w: the request reached it too late to run", ErrUnavailable)
+	errSilent = fmt.Errorf("%w: no answer in %v", ErrUnavailable, patience)
+)
+
+// Replies of a server that is starting, failing over or overloaded.
+var passingReplies = []string{
+	"LOADING", "READONLY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "MOVED", "ASK",
+	"NOREPLICAS", "BUSY", "max number of clients",
+}
+
+// Classify wraps an error from go-redis, in ErrUnavailable if trying again may work.
+func Classify(err error) error {
+	_, isReply := errors.AsType[redis.Error](err)
+	passing := slices.ContainsFunc(passingReplies, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
+	switch {
+	case errors.Is(err, redis.ErrClosed):
+		return fmt.Errorf("holdfast: %w", err)
+	case isReply && !passing:
+		return fmt.Errorf("holdfast: Redis refused: %w", err)
+	}
+	// Only the text is kept: a dial that timed out matches context.DeadlineExceeded,
+	// which callers would mistake for the end of their own wait.
+	return fmt.Errorf("%w: %s", ErrUnavailable, err.Error())
+}

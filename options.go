@@ -1,0 +1,52 @@
+package holdfast
+
+import (
+	"time"
+
+	"github.com/holdfast/holdfast/waitqueue"
+)
+
+type (
+	// Option adjusts how a lock is taken. Given to a factory, it is the default for
+	// its handles; given to a handle, the default for its calls. Later options win.
+	Option = waitqueue.Option
+	// FactoryOption is an Option, or one that only a factory takes.
+	FactoryOption = waitqueue.FactoryOption
+	// Priority orders waiters: higher first, then by arrival at Redis.
+	Priority = waitqueue.Priority
+)
+
+// The named priorities are -100, 0 and 100. Any other number is valid too.
+const (
+	Low    = waitqueue.Low
+	Normal = waitqueue.Normal
+	High   = waitqueue.High
+)
+
+// WithTTL sets how long a lease outlives its process: 15 seconds by default, and
+// at least 100 ms. The lease is renewed while held. This switches an inherited
+// WithFixedTTL off.
+func WithTTL(d time.Duration) Option { return waitqueue.WithTTL(d) }
+
+// WithFixedTTL switches renewal off: the lease ends d after the grant unless it
+// is extended, and stays in Redis when the factory closes. Zero restores renewal.
+func WithFixedTTL(d time.Duration) Option { return waitqueue.WithFixedTTL(d) }
+
+// WithMaxHold stops renewal d after the grant, so that the lease ends at most
+// one TTL later. Zero means no limit.
+func WithMaxHold(d time.Duration) Option { return waitqueue.WithMaxHold(d) }
+
+// WithWait sets the longest wait for the grant. Zero means until the context ends.
+func WithWait(d time.Duration) Option { return waitqueue.WithWait(d) }
+
+// WithPriority sets the caller's rank among waiters, Normal by default. The order
+// is strict, so a steady stream of higher priorities starves lower ones.
+func WithPriority(p Priority) Option { return waitqueue.WithPriority(p) }
+
+// WithOwner sets the label that status, events and refusals show. It gives no
+// right to re-enter. Empty means the default: host name and process id.
+func WithOwner(owner string) Option { return waitqueue.WithOwner(owner) }
+
+// WithPrefix sets the namespace of the factory's keys and channels, "holdfast"
+// by default. Factories with different prefixes share no locks.
+func WithPrefix(prefix string) FactoryOption { return waitqueue.WithPrefix(prefix) }

@@ -1,0 +1,43 @@
+-- Operations on a lease that any client may name.
+--
+-- Subject  request, with the lease's id; its kind may be - for any
+-- Answer   gone | kind other | as below
+
+local function on_lease(change)
+  return function(lock, subject, number)
+    local request = decode_request(subject)
+    local refusal = request.kind ~= '-' and adopt(lock, request)
+    if refusal then
+      return refusal
+    end
+    local ticket = find(lock, request.id)
+    return ticket and ticket.role == HOLDER and change(lock, ticket, number) or 'gone'
+  end
+end
+
+-- release: ends the lease and tells its holder.
+--
+-- Answer   ok available
+ops.release = on_lease(function(lock, ticket)
+  evict(lock, ticket, 'released')
+  settle(lock)
+  return 'ok ' .. digits(available(lock))
+end)
+
+local MAX_TTL = 365 * 24 * 3600 * 1000
+
+-- extend: adds to the lease's time and tells its holder.
+--
+-- Number   the time to add
+-- Answer   held token left | overlong left
+ops.extend = on_lease(function(lock, ticket, extra)
+  local deadline = ticket.deadline + extra
+  if deadline - now > MAX_TTL then
+    return 'overlong ' .. digits(deadline - now)
+  end
+  prolong(lock, ticket, deadline)
+  lock.changed = true
+  tell(ticket.client, 'check ' .. ticket.id)
+  return standing(lock, ticket)
+end)
+

@@ -1,0 +1,18 @@
+-- reset: ends every lease, tells the holders and serves the queue.
+--
+-- Subject  request
+-- Answer   ok | kind other
+
+function ops.reset(lock, subject)
+  local refusal = adopt(lock, decode_request(subject))
+  if refusal then
+    return refusal
+  end
+  if lock[HOLDER] == 0 then
+    emit(lock, 'reset', NOBODY)
+  end
+  lock.resetting, lock.due = true, 0
+  settle(lock)
+  return 'ok'
+end
+

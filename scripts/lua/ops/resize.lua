@@ -1,0 +1,18 @@
+-- resize: overrides the size of every handle, and fails the waiters that cannot fit.
+--
+-- Subject  request
+-- Number   the new size; 0 goes back to the request's own
+-- Answer   ok | kind other | size other
+
+function ops.resize(lock, subject, size)
+  local request = decode_request(subject)
+  local refusal = adopt(lock, request, size == 0)
+  if refusal then
+    return refusal
+  end
+  lock.size, lock.override, lock.changed, lock.due = request.size, size, true, 0
+  emit(lock, 'resized', NOBODY)
+  settle(lock)
+  return 'ok'
+end
+

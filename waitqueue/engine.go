@@ -1,0 +1,216 @@
+package waitqueue
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/holdfast/holdfast/internal/inbox"
+	"github.com/holdfast/holdfast/internal/server"
+	"github.com/holdfast/holdfast/internal/shard"
+)
+
+// closeGrace is the moment that Close allows holders to release, and then its
+// own goroutines to return from Redis.
+const closeGrace = 500 * time.Millisecond
+
+// Engine is one client of the locks in Redis. Programs use it as a holdfast.Factory.
+type Engine struct {
+	client   string // this engine's id in Redis
+	label    string // the default owner
+	defaults settings
+	layout   shard.Layout
+	shards   []*shard.Shard
+
+	life      context.Context // of the goroutines in workers
+	stop      context.CancelFunc
+	workers   sync.WaitGroup
+	hangUp    func() error
+	closeOnce func() error
+
+	refusing chan struct{} // closed when shutdown begins
+	vacated  chan struct{} // closed once it has, and awaited is 0
+	audience audience
+
+	mu      sync.Mutex // guards what follows, and the state of every ticket
+	phase   phase
+	tickets map[string]*ticket
+	awaited int // how many of them shutdown waits for
+	keeper  keeper
+}
+
+type phase int
+
+const (
+	running phase = iota
+	draining
+	vacant
+)
+
+// Start checks the server and starts an engine on it; ctx bounds only that. The
+// engine calls hangUp when it is done with rdb, also if it fails to start.
+func Start(ctx context.Context, rdb redis.UniversalClient, hangUp func() error, options ...FactoryOption) (*Engine, error) {
+	e, err := newEngine(rdb, hangUp, options)
+	if err != nil {
+		_ = hangUp()
+		return nil, err
+	}
+	// A borrowed client may ignore ctx on its sockets, so we cannot wait inside it.
+	started := make(chan error, 1)
+	e.workers.Go(func() { e.run(rdb, started) })
+	select {
+	case err = <-started:
+	case <-ctx.Done():
+		err = fmt.Errorf("%w: start-up was cut short: %w", ErrUnavailable, ctx.Err())
+	}
+	if err != nil {
+		_ = e.Close()
+		return nil, err
+	}
+	return e, nil
+}
+
+func newEngine(rdb redis.UniversalClient, hangUp func() error, options []FactoryOption) (*Engine, error) {
+	cfg, err := newConfig(options)
+	if err != nil {
+		return nil, err
+	}
+	shards, err := server.Shards(rdb)
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname() // only a label
+	e := &Engine{
+		client:   rand.Text()[:16],
+		label:    fmt.Sprintf("%s:%d", host, os.Getpid()),
+		defaults: cfg.defaults,
+		layout:   shard.Layout{Prefix: cfg.prefix, Shards: shards},
+		hangUp:   hangUp,
+		refusing: make(chan struct{}),
+		vacated:  make(chan struct{}),
+		tickets:  map[string]*ticket{},
+	}
+	e.life, e.stop = context.WithCancel(context.Background())
+	e.closeOnce = sync.OnceValue(e.close)
+	e.keeper.init(e)
+	e.audience.init(e)
+	for i := range shards {
+		e.shards = append(e.shards, shard.New(rdb, e.layout, i, e.client))
+	}
+	return e, nil
+}
+
+// run checks the server, starts the other workers and then serves the inbox.
+func (e *Engine) run(rdb redis.UniversalClient, started chan<- error) {
+	if err := server.Check(e.life, rdb); err != nil {
+		started <- err
+		return
+	}
+	for _, s := range e.shards {
+		if err := s.Check(e.life); err != nil {
+			started <- err
+			return
+		}
+		e.workers.Go(func() { s.Run(e.life) })
+	}
+	e.workers.Go(e.keeper.run)
+
+	in := inbox.Inbox{Client: rdb, Channels: e.layout.Channels(e.client), Message: e.receive, Resumed: e.resume}
+	in.Run(e.life, func(err error) {
+		if err != nil {
+			err = shard.Classify(err)
+		}
+		started <- err
+	})
+}
+
+func (e *Engine) shardOf(field string) *shard.Shard { return e.shards[e.layout.Index(field)] }
+
+// Shutdown ends waits and refuses new acquires, waits for holders to release,
+// and closes. If ctx ends first, it closes all the same and returns ctx's error.
+func (e *Engine) Shutdown(ctx context.Context) error {
+	e.refuse()
+	select {
+	case <-e.vacated:
+	case <-e.life.Done():
+	case <-ctx.Done():
+		if !isClosed(e.vacated) {
+			_ = e.Close()
+			return fmt.Errorf("holdfast: shut down with leases still held: %w", ctx.Err())
+		}
+	}
+	return e.Close()
+}
+
+// Close ends waits, subscriptions and the contexts of leases. It gives holders a
+// moment to release; a lease that is not released stays in Redis until it expires.
+func (e *Engine) Close() error { return e.closeOnce() }
+
+func (e *Engine) close() error {
+	e.refuse()
+	e.mu.Lock()
+	for _, t := range e.tickets {
+		if t.leased {
+			t.interrupt(ErrClosed)
+		}
+	}
+	e.mu.Unlock()
+
+	moment, cancel := context.WithTimeout(context.Background(), closeGrace)
+	defer cancel()
+	select {
+	case <-e.vacated:
+	case <-moment.Done():
+	}
+	e.audience.close()
+	// Releases made at the end of the moment still get their round trip.
+	flush, cancel := context.WithTimeout(context.Background(), cleanupGrace)
+	defer cancel()
+	for _, s := range e.shards {
+		s.Flush(moment)
+		s.Flush(flush)
+	}
+
+	e.stop()
+	err := e.hangUp()
+	stopped := make(chan struct{})
+	go func() { e.workers.Wait(); close(stopped) }()
+	select {
+	case <-stopped:
+	case <-time.After(closeGrace): // a borrowed client is stuck in a read, which only its own timeout can end
+	}
+	return err
+}
+
+func (e *Engine) refuse() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.phase == running {
+		e.phase = draining
+		close(e.refusing)
+		e.await(0)
+	}
+}
+
+// await adjusts the count of tickets that shutdown waits for. It needs e.mu.
+func (e *Engine) await(delta int) {
+	e.awaited += delta
+	if e.phase == draining && e.awaited == 0 {
+		e.phase = vacant
+		close(e.vacated)
+	}
+}
+
+func isClosed(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,210 @@
+package waitqueue
+
+import (
+	"container/heap"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/mono"
+	"github.com/holdfast/holdfast/internal/shard"
+)
+
+const (
+	// A renewal also tells what a lost notice would have, so these bound that delay.
+	longestLeaseInterval = 5 * time.Second
+	longestPlaceInterval = time.Second
+	shortestPause        = 5 * time.Millisecond
+
+	// couriers is how many renewal calls a shard may have in flight. There is
+	// more than one so that a call on a dead connection does not hold up the next.
+	couriers = 4
+)
+
+// upkeep is the keeper's part of a ticket.
+type upkeep struct {
+	ttl        time.Duration // what a renewal asks for
+	renewUntil mono.Instant  // later renewals only ask how the ticket stands
+	renewAt    mono.Instant
+	wakeAt     mono.Instant // renewAt, or a lease's deadline if that is earlier
+	position   int          // in the agenda, from 1; 0 if absent
+	listed     bool         // in a backlog
+}
+
+func (t *ticket) interval() time.Duration {
+	if t.leased {
+		return min(t.ttl/3, longestLeaseInterval)
+	}
+	return min(t.ttl/3, longestPlaceInterval)
+}
+
+// keeper renews all of an engine's tickets and ends its leases at their
+// deadlines. Its own goroutine never touches the network, so an outage cannot
+// make it late. Its state is guarded by engine.mu.
+type keeper struct {
+	engine   *Engine
+	agenda   agenda
+	alarm    *time.Timer
+	alarmAt  mono.Instant
+	backlogs map[*shard.Shard]*backlog
+}
+
+// backlog holds a shard's tickets that are due for renewal.
+type backlog struct {
+	tickets  []*ticket
+	couriers int
+}
+
+func (k *keeper) init(e *Engine) {
+	k.engine, k.backlogs = e, map[*shard.Shard]*backlog{}
+	k.alarm, k.alarmAt = time.NewTimer(time.Duration(mono.Never)), mono.Never
+}
+
+func (k *keeper) run() {
+	defer k.alarm.Stop()
+	for {
+		select {
+		case <-k.alarm.C:
+			k.attend()
+		case <-k.engine.life.Done():
+			return
+		}
+	}
+}
+
+// attend deals with every ticket whose time has come.
+func (k *keeper) attend() {
+	k.engine.mu.Lock()
+	defer k.engine.mu.Unlock()
+	now := mono.Now()
+	for len(k.agenda) > 0 && k.agenda[0].wakeAt <= now {
+		t := k.agenda[0]
+		switch t.expire(now); {
+		case t.ended != nil:
+		case t.renewAt > now:
+			k.place(t) // its deadline has moved
+		default:
+			// The next renewal is planned now, in case this one is never answered.
+			k.plan(t, now, t.interval())
+			k.dispatch(t)
+		}
+	}
+	k.alarmAt = mono.Never
+	if len(k.agenda) > 0 {
+		k.setAlarm(k.agenda[0].wakeAt)
+	}
+}
+
+// plan sets a ticket's next renewal within the given time. It rounds to a grid,
+// on which tickets meet and share calls.
+func (k *keeper) plan(t *ticket, now mono.Instant, within time.Duration) {
+	t.renewAt = max(now.Add(within).Truncate(t.interval()/4), now+1)
+	k.place(t)
+}
+
+// hasten moves a planned renewal forward to the given time.
+func (k *keeper) hasten(t *ticket, at mono.Instant) {
+	if t.position != 0 && at < t.renewAt {
+		t.renewAt = at
+		k.place(t)
+	}
+}
+
+func (k *keeper) place(t *ticket) {
+	if t.ended != nil {
+		return
+	}
+	t.wakeAt = t.renewAt
+	if t.leased {
+		t.wakeAt = min(t.wakeAt, mono.Instant(t.deadline.Load()))
+	}
+	if t.position == 0 {
+		heap.Push(&k.agenda, t)
+	} else {
+		heap.Fix(&k.agenda, t.position-1)
+	}
+	k.setAlarm(t.wakeAt)
+}
+
+func (k *keeper) forget(t *ticket) {
+	if t.position != 0 {
+		heap.Remove(&k.agenda, t.position-1)
+	}
+}
+
+func (k *keeper) setAlarm(at mono.Instant) {
+	if at < k.alarmAt {
+		k.alarmAt = at
+		k.alarm.Reset(at.Sub(mono.Now()))
+	}
+}
+
+// dispatch lists a ticket for renewal. A courier starts for each list that was
+// empty, rather than trust one that may be stuck.
+func (k *keeper) dispatch(t *ticket) {
+	b := k.backlogs[t.shard]
+	if b == nil {
+		b = &backlog{}
+		k.backlogs[t.shard] = b
+	}
+	if (len(b.tickets) == 0 || t.listed) && b.couriers < couriers {
+		b.couriers++
+		k.engine.workers.Go(func() {
+			for k.renew(t.shard, b) {
+			}
+		})
+	}
+	if !t.listed {
+		t.listed, b.tickets = true, append(b.tickets, t)
+	}
+}
+
+// renew makes one call for the front of the backlog, or reports that it is empty.
+func (k *keeper) renew(s *shard.Shard, b *backlog) bool {
+	tickets, ops := k.collect(b)
+	if len(ops) == 0 {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(k.engine.life, longestLeaseInterval)
+	defer cancel()
+	sent := mono.Now()
+	answers, err := s.Send(ctx, ops)
+
+	k.engine.mu.Lock()
+	defer k.engine.mu.Unlock()
+	now := mono.Now()
+	for i, t := range tickets {
+		switch {
+		case err == nil && answers[i] == "":
+			k.hasten(t, now)
+		case err == nil:
+			t.update(shard.Answer{Line: answers[i], Sent: sent}, now)
+		case t.leased || errors.Is(err, ErrUnavailable):
+			k.hasten(t, now.Add(t.interval()/4))
+		default:
+			t.end(err)
+		}
+	}
+	return true
+}
+
+func (k *keeper) collect(b *backlog) (tickets []*ticket, ops []shard.Op) {
+	k.engine.mu.Lock()
+	defer k.engine.mu.Unlock()
+	now := mono.Now()
+	for len(b.tickets) > 0 && len(ops) < shard.MaxBatch {
+		t := b.tickets[0]
+		b.tickets[0], b.tickets = nil, b.tickets[1:]
+		switch t.listed = false; {
+		case t.ended != nil:
+		case now < t.renewUntil:
+			tickets, ops = append(tickets, t), append(ops, t.renewal(t.ttl))
+		default:
+			tickets, ops = append(tickets, t), append(ops, t.renewal(0))
+		}
+	}
+	if len(ops) == 0 {
+		b.couriers--
+	}
+	return tickets, ops
+}

@@ -1,0 +1,48 @@
+package waitqueue
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/holdfast/holdfast/internal/mono"
+	"github.com/holdfast/holdfast/internal/shard"
+)
+
+// Observe returns once a try for one permit would succeed, or at the next
+// release. It takes nothing, and rides out an outage of Redis.
+func (q *Queue) Observe(ctx context.Context, options []Option) error {
+	s := q.settings.with(options)
+	if err := cmp.Or(s.check(), q.check(ctx)); err != nil {
+		return err
+	}
+	ctx, cancel := s.limit(ctx)
+	defer cancel()
+	for {
+		if err := q.observe(ctx, s); !isEnding(err) {
+			return err
+		}
+	}
+}
+
+func (q *Queue) observe(ctx context.Context, s settings) error {
+	t := &ticket{}
+	r := request{kind: q.kind, size: q.size, place: min(s.lifetime(), longestPlace)}
+	call, answer, err := q.engine.file(ctx, t, q.shard(), shard.Op{Field: q.field, Verb: "observe"}, r, shard.Patient)
+	if err == nil && !t.hear(answer) {
+		if t.discard(); answer.Line == "ok" {
+			return nil
+		}
+		return q.refusal(r, answer.Line)
+	}
+	if err == nil {
+		err = t.wait(ctx, q.engine.refusing)
+	}
+	switch {
+	case errors.Is(err, errWoken):
+		return nil
+	case errors.Is(err, errGone) && t.timeLeft(mono.Now()) > 0:
+		return nil // it cannot have expired, so it was woken and the notice was lost
+	}
+	return t.abandon(ctx, call, q.name, err)
+}

@@ -1,0 +1,169 @@
+package waitqueue
+
+import (
+	"fmt"
+	"time"
+)
+
+// Limits on what callers pass in. Past one, a call fails at once.
+const (
+	// MaxNameBytes bounds lock names, owners and the key prefix.
+	MaxNameBytes = 1024
+	// MinTTL is the shortest lease that renewal can be trusted to keep.
+	MinTTL = 100 * time.Millisecond
+	// MaxTTL is the most time that a lease can have left.
+	MaxTTL = 365 * 24 * time.Hour
+	// MaxSize bounds a semaphore's size. The script counts exactly up to it.
+	MaxSize int64 = 1e15
+)
+
+const defaultTTL = 15 * time.Second
+
+// Priority orders waiters: higher first, then by arrival at Redis. Any number
+// is valid. The order is strict, so higher priorities can starve lower ones.
+type Priority int
+
+// The named priorities.
+const (
+	Low    Priority = -100
+	Normal Priority = 0
+	High   Priority = 100
+)
+
+// Option adjusts how a lock is taken. Given to a factory, it is the default for
+// its handles; given to a handle, the default for its calls. Later options win.
+type Option func(settings) settings
+
+// FactoryOption is an Option, or one that only a factory takes.
+type FactoryOption interface{ configure(*config) }
+
+// WithTTL sets how long a lease outlives its process, 15 seconds by default. The
+// lease is renewed while held. This switches an inherited WithFixedTTL off.
+func WithTTL(d time.Duration) Option {
+	return func(s settings) settings { s.ttl, s.fixedTTL = d, 0; return s }
+}
+
+// WithFixedTTL switches renewal off: the lease ends d after the grant unless it
+// is extended, and stays in Redis when the factory closes. Zero restores renewal.
+func WithFixedTTL(d time.Duration) Option {
+	return func(s settings) settings { s.fixedTTL = d; return s }
+}
+
+// WithMaxHold stops renewal d after the grant, so that the lease ends at most
+// one TTL later. Zero means no limit.
+func WithMaxHold(d time.Duration) Option {
+	return func(s settings) settings { s.maxHold = d; return s }
+}
+
+// WithWait sets the longest wait for the grant. Zero means until the context ends.
+func WithWait(d time.Duration) Option {
+	return func(s settings) settings { s.wait = d; return s }
+}
+
+// WithPriority sets the caller's rank among waiters, Normal by default.
+func WithPriority(p Priority) Option {
+	return func(s settings) settings { s.priority = p; return s }
+}
+
+// WithOwner sets the label that status, events and refusals show. It gives no
+// right to re-enter. Empty means the default: host name and process id.
+func WithOwner(owner string) Option {
+	return func(s settings) settings { s.owner = owner; return s }
+}
+
+// WithPrefix sets the namespace of the factory's keys and channels, "holdfast"
+// by default. Factories with different prefixes share no locks.
+func WithPrefix(prefix string) FactoryOption { return prefixOption(prefix) }
+
+type prefixOption string
+
+func (p prefixOption) configure(c *config) { c.prefix = string(p) }
+
+func (o Option) configure(c *config) { c.defaults = c.defaults.with([]Option{o}) }
+
+type config struct {
+	prefix   string
+	defaults settings
+}
+
+func newConfig(options []FactoryOption) (config, error) {
+	c := config{prefix: "holdfast", defaults: settings{ttl: defaultTTL}}
+	for _, option := range options {
+		if option != nil {
+			option.configure(&c)
+		}
+	}
+	if err := checkName("the prefix", c.prefix); err != nil {
+		return c, err
+	}
+	return c, c.defaults.check()
+}
+
+type settings struct {
+	ttl      time.Duration
+	fixedTTL time.Duration
+	maxHold  time.Duration
+	wait     time.Duration
+	priority Priority
+	owner    string
+}
+
+func (s settings) with(options []Option) settings {
+	for _, option := range options {
+		if option != nil {
+			s = option(s)
+		}
+	}
+	return s
+}
+
+// lifetime is how long a fresh grant lasts.
+func (s settings) lifetime() time.Duration {
+	if s.fixedTTL != 0 {
+		return s.fixedTTL
+	}
+	return s.ttl
+}
+
+func (s settings) check() error {
+	switch ttl := s.lifetime(); {
+	case ttl < MinTTL:
+		return fmt.Errorf("holdfast: a TTL of %v is too short to honour; the least is %v", ttl, MinTTL)
+	case ttl > MaxTTL:
+		return fmt.Errorf("holdfast: a TTL of %v is over the limit of %v", ttl, MaxTTL)
+	case s.maxHold < 0:
+		return fmt.Errorf("holdfast: the max hold of %v is negative", s.maxHold)
+	case s.wait < 0:
+		return fmt.Errorf("holdfast: the wait of %v is negative", s.wait)
+	case s.owner != "":
+		return checkName("the owner", s.owner)
+	}
+	return nil
+}
+
+func checkName(what, name string) error {
+	switch {
+	case name == "":
+		return fmt.Errorf("holdfast: %s is empty", what)
+	case len(name) > MaxNameBytes:
+		return fmt.Errorf("holdfast: %s %.32q... has %d bytes, over the limit of %d", what, name, len(name), MaxNameBytes)
+	}
+	return nil
+}
+
+func checkCount(what string, n int) error {
+	switch {
+	case n < 1:
+		return fmt.Errorf("holdfast: %s is %d, but must be at least 1", what, n)
+	case int64(n) > MaxSize:
+		return fmt.Errorf("holdfast: %s is %d, over the limit of %d", what, n, MaxSize)
+	}
+	return nil
+}
+
+func checkExtension(d time.Duration) error {
+	if d <= 0 || d > MaxTTL {
+		return fmt.Errorf("holdfast: cannot extend a lease by %v; the time must be above 0 and at most %v", d, MaxTTL)
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package waitqueue
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/holdfast/holdfast/internal/shard"
+)
+
+// Kind is a kind of lock. It selects the script's rule for whether a request
+// fits beside the holders.
+type Kind string
+
+// The kinds of lock.
+const (
+	Mutex     Kind = "mutex"
+	Semaphore Kind = "semaphore"
+
+	anyKind Kind = "-" // in a request that makes no claim about the lock
+)
+
+// Queue is a handle on one lock of any kind. It holds no state and is safe to share.
+type Queue struct {
+	engine   *Engine
+	kind     Kind
+	name     string
+	field    string
+	size     int
+	settings settings
+}
+
+// Queue returns a handle. It does no I/O; bad arguments fail the handle's calls.
+func (e *Engine) Queue(kind Kind, name string, size int, options []Option) Queue {
+	return Queue{engine: e, kind: kind, name: name, field: fieldOf(name), size: size, settings: e.defaults.with(options)}
+}
+
+// Name returns the lock's name.
+func (q *Queue) Name() string { return q.name }
+
+// Release ends the lease with the given id, tells its holder, and returns how
+// many permits are free once the queue has been served.
+func (q *Queue) Release(ctx context.Context, id string) (available int, err error) {
+	answer, err := q.askByID(ctx, "release", id, 0)
+	return answer.int(), err
+}
+
+// Extend adds d to the time left of the lease with the given id.
+func (q *Queue) Extend(ctx context.Context, id string, d time.Duration) error {
+	if err := checkExtension(d); err != nil {
+		return err
+	}
+	_, err := q.askByID(ctx, "extend", id, millis(d))
+	return err
+}
+
+// Reset ends every lease, tells the holders and serves the queue.
+func (q *Queue) Reset(ctx context.Context) error {
+	_, err := q.ask(ctx, shard.Prompt, "reset", noID, 0)
+	return err
+}
+
+// Resize stores a size that overrides every handle's.
+func (q *Queue) Resize(ctx context.Context, size int) error {
+	if err := checkCount("the new size", size); err != nil {
+		return err
+	}
+	_, err := q.ask(ctx, shard.Prompt, "resize", noID, int64(size))
+	return err
+}
+
+// ClearResize removes the override, which leaves the lock with this handle's size.
+func (q *Queue) ClearResize(ctx context.Context) error {
+	_, err := q.ask(ctx, shard.Prompt, "resize", noID, 0)
+	return err
+}
+
+// noID stands in a request that is about the whole lock.
+const noID = "-"
+
+func (q *Queue) askByID(ctx context.Context, verb, id string, number int64) (words, error) {
+	parsed, err := uuid.Parse(strings.TrimSpace(id))
+	if err != nil {
+		return "", cmp.Or(q.check(ctx), fmt.Errorf("%w: %.64q is not a lease id", ErrNotHeld, id))
+	}
+	return q.ask(ctx, shard.Prompt, verb, parsed.String(), number)
+}
+
+// ask runs an operation that files no ticket, and returns its answer after the first word.
+func (q *Queue) ask(ctx context.Context, mode shard.Mode, verb, id string, number int64) (words, error) {
+	if err := q.check(ctx); err != nil {
+		return "", err
+	}
+	r := request{id: id, client: q.engine.client, kind: q.kind, size: q.size}
+	answer, err := q.shard().Submit(shard.Op{Field: q.field, Verb: verb, Subject: r.encode(), Number: number}, mode).Wait(ctx, nil)
+	if err != nil {
+		return "", err
+	}
+	line := words(answer.Line)
+	if outcome := line.next(); outcome != "ok" && outcome != "held" {
+		return "", q.refusal(r, answer.Line)
+	}
+	return line, nil
+}
+
+func (q *Queue) check(ctx context.Context) error {
+	return cmp.Or(checkName("the lock's name", q.name), checkCount("the size", q.size), ctx.Err())
+}
+
+func (q *Queue) shard() *shard.Shard { return q.engine.shardOf(q.field) }
+
+// refusal explains an answer by which the script turned r down.
+func (q *Queue) refusal(r request, answer string) error {
+	line := words(answer)
+	switch line.next() {
+	case "busy":
+		return &BusyError{Name: q.name, Owner: line.text()}
+	case "gone":
+		return fmt.Errorf("%w: %s on %q", ErrNotHeld, r.id, q.name)
+	case "kind":
+		return fmt.Errorf("holdfast: %q is in use as a %s, and cannot be used as a %s", q.name, line.next(), q.kind)
+	case "size":
+		return fmt.Errorf("holdfast: %q is in use with size %d, but this handle has size %d; Resize changes it for all",
+			q.name, line.int(), q.size)
+	case "oversized":
+		return fmt.Errorf("holdfast: %d permits are more than the size of %q, which is %d", r.permits, q.name, line.int())
+	}
+	return failure(q.name, answer)
+}
+
+// failure explains an answer that is no verdict on the lock's state.
+func failure(name, answer string) error {
+	line := words(answer)
+	if line.next() == "overlong" {
+		return fmt.Errorf("holdfast: the lease on %q would have %v left, over the limit of %v", name, line.duration(), MaxTTL)
+	}
+	return fmt.Errorf("holdfast: the operation on %q %s", name, answer)
+}

@@ -1,0 +1,107 @@
+package waitqueue
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/shard"
+)
+
+// MaxListed is how many holders, and how many waiters, a Status lists.
+const MaxListed = 100
+
+// Status is one snapshot of a lock, over all processes. Its counts are exact.
+type Status struct {
+	Size      int // permits in all; 1 for a mutex
+	Available int // permits not held; waiters may have first call on them
+	Holding   int // leases
+	Waiting   int
+	Observing int
+
+	WaitingLocal   int // of Waiting, through this factory
+	ObservingLocal int // of Observing, through this factory
+
+	Holders   []Holder // oldest first
+	Waiters   []Waiter // in the order they will be granted
+	Truncated bool     // a list was cut at MaxListed
+}
+
+// Holder describes a lease.
+type Holder struct {
+	ID       string
+	Owner    string
+	Permits  int
+	Token    int64
+	TimeLeft time.Duration // unless it is renewed
+}
+
+// Waiter describes a place in the queue.
+type Waiter struct {
+	ID       string // which its lease will have
+	Owner    string
+	Permits  int
+	Priority Priority
+}
+
+// Status returns a snapshot of the lock, in one round trip.
+func (q *Queue) Status(ctx context.Context) (Status, error) { return q.status(ctx, shard.Prompt) }
+
+func (q *Queue) status(ctx context.Context, mode shard.Mode) (Status, error) {
+	line, err := q.ask(ctx, mode, "status", noID, MaxListed)
+	if err != nil {
+		return Status{}, err
+	}
+	s := Status{
+		Size: line.int(), Available: line.int(), Holding: line.int(), Waiting: line.int(), Observing: line.int(),
+		WaitingLocal: line.int(), ObservingLocal: line.int(),
+	}
+	for line != "" {
+		role, id, owner, permits := line.next(), line.next(), line.text(), line.int()
+		priority, stamp, left := line.priority(), line.int64(), line.duration()
+		if role == "H" {
+			s.Holders = append(s.Holders, Holder{ID: id, Owner: owner, Permits: permits, Token: stamp, TimeLeft: left})
+		} else {
+			s.Waiters = append(s.Waiters, Waiter{ID: id, Owner: owner, Permits: permits, Priority: priority})
+		}
+	}
+	s.Truncated = len(s.Holders) < s.Holding || len(s.Waiters) < s.Waiting
+	return s, nil
+}
+
+// WatchStatus yields the status now and after each change, until ctx ends.
+// Changes that come faster than the loop runs are folded into one. It rides out
+// an outage of Redis; an error is the last thing it yields.
+func (q *Queue) WatchStatus(ctx context.Context) iter.Seq2[Status, error] {
+	return func(yield func(Status, error) bool) {
+		err := q.watchStatus(ctx, func(s Status) bool { return yield(s, nil) })
+		if err != nil && (!errors.Is(err, ctx.Err()) || errors.Is(err, ErrUnavailable)) {
+			yield(Status{}, err)
+		}
+	}
+}
+
+func (q *Queue) watchStatus(ctx context.Context, yield func(Status) bool) error {
+	if err := q.check(ctx); err != nil {
+		return err
+	}
+	l := &listener{changes: make(chan struct{}, 1), fields: []string{q.field}}
+	defer q.engine.audience.leave(l, nil)
+	if err := q.engine.audience.join(ctx, l); err != nil {
+		return err
+	}
+	for {
+		s, err := q.status(ctx, shard.Patient)
+		if err != nil || !yield(s) {
+			return err
+		}
+		select {
+		case <-l.changes:
+		case <-l.left:
+			return l.err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

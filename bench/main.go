@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
 	"runtime/pprof"
 	"slices"
@@ -19,11 +20,13 @@ import (
 )
 
 var (
-	redisURL = flag.String("redis", "", "`URL` of the server (default: start the first one on the PATH)")
-	rounds   = flag.Int("rounds", 7, "measurements of each library on each workload")
-	length   = flag.Duration("time", time.Second, "length of one measurement")
-	only     = flag.String("only", "", "run only the workloads whose name contains this `text`")
-	profile  = flag.String("profile", "", "run holdfast alone, and write a CPU profile to this `file`")
+	redisURL  = flag.String("redis", "", "`URL` of the server (default: start the first one on the PATH)")
+	rounds    = flag.Int("rounds", 7, "measurements of each library on each workload")
+	length    = flag.Duration("time", time.Second, "length of one measurement")
+	only      = flag.String("only", "", "run only the workloads whose name contains this `text`")
+	peerNames = flag.String("peers", "", "run only the peers whose name matches this `regexp`")
+	verbose   = flag.Bool("v", false, "print every measurement to standard error")
+	profile   = flag.String("profile", "", "run holdfast alone, and write a CPU profile to this `file`")
 )
 
 func main() {
@@ -38,6 +41,12 @@ func run(ctx context.Context) error {
 	if *rounds < 1 || *length <= 0 {
 		return errors.New("-rounds and -time must be above 0")
 	}
+	wanted, err := regexp.Compile(*peerNames)
+	if err != nil {
+		return err
+	}
+	peers = slices.DeleteFunc(peers, func(c contender) bool { return !wanted.MatchString(c.name) })
+
 	url, serverName := *redisURL, "the given server"
 	if url == "" {
 		programs := testserver.Installed()
@@ -95,6 +104,9 @@ func measure(ctx context.Context, w workload, url string) ([]result, error) {
 	}
 	results := make([]result, len(contenders))
 	for i := range results {
+		if *verbose {
+			fmt.Fprintf(os.Stderr, "%s, %s: %.0f\n", w.name, contenders[i].name, rates[i])
+		}
 		results[i] = result{rate: median(rates[i]), p99: median(p99s[i])}
 	}
 	return results, nil

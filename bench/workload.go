@@ -87,8 +87,11 @@ func (w workload) run(ctx context.Context, c contender, url string, length time.
 	if cycles == 0 {
 		return result{}, errors.New("no lock was granted")
 	}
-	slices.Sort(waits)
-	return result{rate: float64(cycles) / length.Seconds(), p99: waits[len(waits)*99/100]}, nil
+	r := result{rate: float64(cycles) / length.Seconds()}
+	if slices.Sort(waits); len(waits) > 0 {
+		r.p99 = waits[len(waits)*99/100]
+	}
+	return r, nil
 }
 
 type guardedKey struct {
@@ -111,7 +114,7 @@ func (l *loop) run(ctx context.Context) error {
 	for asked := time.Now(); asked.Before(l.end); asked = time.Now() {
 		unlock, err := l.client.lock(ctx, l.key.name)
 		granted := time.Now()
-		if granted.After(l.start) {
+		if l.wantP99 > 0 && granted.After(l.start) {
 			l.waits = append(l.waits, granted.Sub(asked))
 		}
 		if err != nil && ctx.Err() != nil {

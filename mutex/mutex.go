@@ -72,8 +72,8 @@ func (m *Mutex) Observe(ctx context.Context, options ...waitqueue.Option) error 
 // Status returns a snapshot of the holder and the queue.
 func (m *Mutex) Status(ctx context.Context) (waitqueue.Status, error) { return m.queue.Status(ctx) }
 
-// WatchStatus yields the status now and after each change, until ctx ends. It
-// rides out an outage of Redis; an error is the last thing it yields.
+// WatchStatus yields the status now and after each change, until ctx ends. Once
+// started, it rides out an outage of Redis. An error is the last thing it yields.
 func (m *Mutex) WatchStatus(ctx context.Context) iter.Seq2[waitqueue.Status, error] {
 	return m.queue.WatchStatus(ctx)
 }

@@ -73,8 +73,8 @@ func (s *Semaphore) Observe(ctx context.Context, options ...waitqueue.Option) er
 // Status returns a snapshot of the holders and the queue.
 func (s *Semaphore) Status(ctx context.Context) (waitqueue.Status, error) { return s.queue.Status(ctx) }
 
-// WatchStatus yields the status now and after each change, until ctx ends. It
-// rides out an outage of Redis; an error is the last thing it yields.
+// WatchStatus yields the status now and after each change, until ctx ends. Once
+// started, it rides out an outage of Redis. An error is the last thing it yields.
 func (s *Semaphore) WatchStatus(ctx context.Context) iter.Seq2[waitqueue.Status, error] {
 	return s.queue.WatchStatus(ctx)
 }

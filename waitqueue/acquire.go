@@ -3,9 +3,7 @@ package waitqueue
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/holdfast/holdfast/internal/mono"
 	"github.com/holdfast/holdfast/internal/shard"
@@ -38,7 +36,7 @@ func (q *Queue) acquire(ctx context.Context, d demand) (*Lease, error) {
 	wait, cancel := d.limit(ctx)
 	defer cancel()
 	for {
-		lease := &Lease{name: q.name, parent: ctx, scoped: d.scoped}
+		lease := &Lease{parent: ctx, scoped: d.scoped}
 		err := q.attempt(wait, &lease.ticket, d)
 		switch {
 		case err == nil:
@@ -61,58 +59,54 @@ func (s settings) limit(ctx context.Context) (context.Context, context.CancelFun
 
 // attempt makes t a lease, or leaves nothing of it behind.
 func (q *Queue) attempt(ctx context.Context, t *ticket, d demand) error {
-	lifetime := d.lifetime()
-	r := request{kind: q.kind, size: q.size, permits: d.permits, priority: d.priority, owner: cmp.Or(d.owner, q.engine.label)}
+	op := q.op("take", shard.Millis(d.lifetime()))
+	op.Request.Permits, op.Request.Priority, op.Request.Owner = d.permits, int(d.priority), cmp.Or(d.owner, q.engine.label)
 	if d.mode == shard.Patient {
-		r.place = min(lifetime, longestPlace)
+		op.Request.Place = d.place()
 	}
-	op := shard.Op{Field: q.field, Verb: "take", Number: millis(lifetime)}
 	if d.permits > q.size {
 		op.Verb = "take_more"
 	}
 
-	call, answer, err := q.engine.file(ctx, t, q.shard(), op, r, d.mode)
-	if err == nil {
-		if !t.hear(answer) {
-			t.discard()
-			return q.refusal(r, answer.Line)
-		}
+	answer, err := q.lane().file(ctx, t, op, d.mode)
+	if err != nil {
+		return err
+	}
+	// A grant lacks its full time if its answer was slow, and a grant to a waiter
+	// has only what was left of its place. A renewal confirms such a grant.
+	var short bool
+	switch line := answer.Line; line.Next() {
+	case "held":
+		short = mono.Now().Sub(answer.Sent) > d.lifetime()/2
+	case "queued":
+		t.hear(answer)
 		err = t.wait(ctx, q.engine.refusing)
+		short = d.fixedTTL != 0 || t.timeLeft(mono.Now()) < d.lifetime()/2
+	default:
+		t.discard()
+		return q.refusal(op, answer.Line)
+	}
+	if err == nil && short {
+		answer, err = t.lane.Do(ctx, t.op("renew", d.lifetime()), d.mode)
 	}
 	if err == nil {
-		err = t.confirm(ctx, d, answer)
-	}
-	if err == nil {
-		err = t.lease(d)
+		err = t.lease(d, answer)
 	}
 	if err != nil {
-		return t.abandon(ctx, call, q.name, err)
+		return t.abandon(ctx, err)
 	}
 	return nil
 }
 
-// confirm gives a grant its full time where it may lack it. A grant to a waiter
-// has only what was left of its place, and any grant's answer may have been slow.
-func (t *ticket) confirm(ctx context.Context, d demand, first shard.Answer) error {
-	line := words(first.Line)
-	handedOver := line.next() == "queued"
-	if t.timeLeft(mono.Now()) > d.lifetime()/2 && (!handedOver || d.fixedTTL == 0) {
-		return nil
-	}
-	answer, err := t.shard.Submit(t.renewal(d.lifetime()), d.mode).Wait(ctx, t.engine.refusing)
-	if err == nil {
-		t.hear(answer)
-	}
-	return err
-}
-
-// lease turns a granted ticket into a lease, unless it is too late for that.
-func (t *ticket) lease(d demand) error {
-	t.engine.mu.Lock()
-	defer t.engine.mu.Unlock()
+// lease takes in the latest answer and turns the granted ticket into a lease,
+// unless it is too late for that.
+func (t *ticket) lease(d demand, answer shard.Answer) error {
 	now := mono.Now()
+	t.lane.engine.mu.Lock()
+	defer t.lane.engine.mu.Unlock()
+	t.update(answer, now)
 	switch {
-	case t.engine.phase != running:
+	case t.lane.engine.phase != running:
 		return ErrClosed
 	case t.ended != nil:
 		return t.ended
@@ -128,27 +122,6 @@ func (t *ticket) lease(d demand) error {
 	case d.maxHold != 0:
 		t.renewUntil = now.Add(min(d.maxHold, mono.Never.Sub(now)))
 	}
-	t.engine.keeper.plan(t, now, min(t.interval(), t.timeLeft(now)/3))
+	t.lane.engine.keeper.plan(t, now, min(t.interval(), t.timeLeft(now)/3))
 	return nil
-}
-
-// cleanupGrace is how long a caller whose context has ended still waits for its
-// clean-up. With Redis at hand, nothing is left when the call returns.
-const cleanupGrace = 100 * time.Millisecond
-
-// abandon removes the ticket that call may have filed, and returns err with the
-// last known holder.
-func (t *ticket) abandon(ctx context.Context, call *shard.Call, name string, err error) error {
-	var undo *shard.Call
-	if call != nil {
-		undo = call.Undo(t.removal())
-	}
-	blocker := t.discard()
-	if undo != nil {
-		undo.Dwell(cleanupGrace) // it goes on without us, and expiry backs it up
-	}
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && blocker != "" {
-		return fmt.Errorf("%w: %w", &BusyError{Name: name, Owner: blocker}, err)
-	}
-	return err
 }

@@ -2,6 +2,7 @@ package waitqueue
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/holdfast/holdfast/internal/shard"
@@ -46,7 +47,7 @@ func (a *audience) join(ctx context.Context, l *listener) error {
 		case <-w.live:
 		case <-l.left:
 		case <-ctx.Done():
-			return a.engine.shardOf(l.fields[0]).Explain(ctx.Err())
+			return a.engine.laneOf(l.fields[0]).Explain(ctx.Err())
 		}
 	}
 	if isClosed(l.left) {
@@ -75,9 +76,9 @@ func (a *audience) enlist(l *listener) []*watch {
 }
 
 func (a *audience) start(field string) *watch {
-	shards := a.engine.shards
+	shards := a.engine.lanes
 	if field != everyLock {
-		shards = []*shard.Shard{a.engine.shardOf(field)}
+		shards = []*lane{a.engine.laneOf(field)}
 	}
 	ctx, stop := context.WithCancel(a.engine.life)
 	w := &watch{listeners: map[*listener]struct{}{}, starting: len(shards), live: make(chan struct{}), stop: stop}
@@ -94,25 +95,27 @@ func (a *audience) start(field string) *watch {
 	return w
 }
 
-// keep keeps a watcher's ticket in one shard, and replaces it whenever it lapses.
-func (a *audience) keep(ctx context.Context, w *watch, s *shard.Shard, field string) error {
-	op := shard.Op{Field: field, Verb: "watch"}
-	for {
+// keep keeps a watcher's ticket in one shard. Once the watch is live, it replaces
+// the ticket whenever it lapses, and rides out outages.
+func (a *audience) keep(ctx context.Context, w *watch, s *lane, field string) error {
+	op := shard.Op{Field: field, Action: shard.Action{Verb: "watch", Request: shard.Request{Kind: "-", Place: longestPlace}}}
+	for live := false; ; {
 		t := &ticket{}
-		call, answer, err := a.engine.file(ctx, t, s, op, request{kind: anyKind, place: longestPlace}, shard.Patient)
-		if err == nil && !t.hear(answer) {
-			err = failure(nameOf(field), answer.Line)
+		answer, err := s.file(ctx, t, op, shard.Prompt)
+		switch {
+		case live && ctx.Err() == nil && errors.Is(err, ErrUnavailable):
+			continue
+		case err != nil:
+			return err
+		case !t.hear(answer):
+			return t.abandon(ctx, failure(shard.Unescape(field), answer.Line))
+		case !live:
+			a.started(w)
+			live, op.Number = true, 1 // from now on, the script marks a gap
 		}
-		if err == nil {
-			if op.Number == 0 {
-				a.started(w)
-			}
-			err = t.wait(ctx, nil)
-		}
-		if err = t.abandon(ctx, call, "", err); !isEnding(err) {
+		if err := t.abandon(ctx, t.wait(ctx, nil)); !isEnding(err) {
 			return err
 		}
-		op.Number = 1 // the script marks the gap
 	}
 }
 
@@ -191,12 +194,7 @@ func (l *listener) gap() {
 	l.change()
 }
 
-func (l *listener) change() {
-	select {
-	case l.changes <- struct{}{}:
-	default:
-	}
-}
+func (l *listener) change() { signal(l.changes) }
 
 // event never blocks. The buffer's last place is kept for a Gap, and a Gap that
 // is still unread covers whatever is dropped behind it.

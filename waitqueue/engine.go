@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/holdfast/holdfast/internal/inbox"
@@ -25,7 +26,7 @@ type Engine struct {
 	label    string // the default owner
 	defaults settings
 	layout   shard.Layout
-	shards   []*shard.Shard
+	lanes    []*lane
 
 	life      context.Context // of the goroutines in workers
 	stop      context.CancelFunc
@@ -39,9 +40,19 @@ type Engine struct {
 
 	mu      sync.Mutex // guards what follows, and the state of every ticket
 	phase   phase
-	tickets map[string]*ticket
+	tickets map[uuid.UUID]*ticket
 	awaited int // how many of them shutdown waits for
 	keeper  keeper
+}
+
+// lane is an engine's way to one shard.
+type lane struct {
+	*shard.Shard
+	engine *Engine
+
+	// The keeper's, guarded by engine.mu.
+	backlog  []*ticket // due for renewal
+	couriers int
 }
 
 type phase int
@@ -93,14 +104,14 @@ func newEngine(rdb redis.UniversalClient, hangUp func() error, options []Factory
 		hangUp:   hangUp,
 		refusing: make(chan struct{}),
 		vacated:  make(chan struct{}),
-		tickets:  map[string]*ticket{},
+		tickets:  map[uuid.UUID]*ticket{},
 	}
 	e.life, e.stop = context.WithCancel(context.Background())
 	e.closeOnce = sync.OnceValue(e.close)
 	e.keeper.init(e)
 	e.audience.init(e)
 	for i := range shards {
-		e.shards = append(e.shards, shard.New(rdb, e.layout, i, e.client))
+		e.lanes = append(e.lanes, &lane{Shard: shard.New(rdb, e.layout, i, e.client), engine: e})
 	}
 	return e, nil
 }
@@ -111,7 +122,7 @@ func (e *Engine) run(rdb redis.UniversalClient, started chan<- error) {
 		started <- err
 		return
 	}
-	for _, s := range e.shards {
+	for _, s := range e.lanes {
 		if err := s.Check(e.life); err != nil {
 			started <- err
 			return
@@ -129,7 +140,7 @@ func (e *Engine) run(rdb redis.UniversalClient, started chan<- error) {
 	})
 }
 
-func (e *Engine) shardOf(field string) *shard.Shard { return e.shards[e.layout.Index(field)] }
+func (e *Engine) laneOf(field string) *lane { return e.lanes[e.layout.Index(field)] }
 
 // Shutdown ends waits and refuses new acquires, waits for holders to release,
 // and closes. If ctx ends first, it closes all the same and returns ctx's error.
@@ -169,9 +180,9 @@ func (e *Engine) close() error {
 	}
 	e.audience.close()
 	// Releases made at the end of the moment still get their round trip.
-	flush, cancel := context.WithTimeout(context.Background(), cleanupGrace)
+	flush, cancel := context.WithTimeout(context.Background(), shard.Grace)
 	defer cancel()
-	for _, s := range e.shards {
+	for _, s := range e.lanes {
 		s.Flush(moment)
 		s.Flush(flush)
 	}
@@ -193,6 +204,9 @@ func (e *Engine) refuse() {
 	if e.phase == running {
 		e.phase = draining
 		close(e.refusing)
+		for _, s := range e.lanes {
+			s.Dismiss()
+		}
 		e.await(0)
 	}
 }
@@ -203,6 +217,14 @@ func (e *Engine) await(delta int) {
 	if e.phase == draining && e.awaited == 0 {
 		e.phase = vacant
 		close(e.vacated)
+	}
+}
+
+// signal leaves word on a channel with room for one, unless word is waiting there.
+func signal(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
 	}
 }
 

@@ -3,6 +3,8 @@ package waitqueue
 import (
 	"context"
 	"slices"
+
+	"github.com/holdfast/holdfast/internal/shard"
 )
 
 // EventKind says what happened.
@@ -38,10 +40,10 @@ type Event struct {
 	Remaining int // permits free right after the change
 }
 
-func readEvent(field string, line words) Event {
+func readEvent(field string, line shard.Words) Event {
 	return Event{
-		Name: nameOf(field), Kind: EventKind(line.next() + "." + line.next()),
-		LeaseID: line.next(), Owner: line.text(), Token: line.int64(), Permits: line.int(), Remaining: line.int(),
+		Name: shard.Unescape(field), Kind: EventKind(line.Next() + "." + line.Next()),
+		LeaseID: line.Next(), Owner: line.Text(), Token: line.Int64(), Permits: line.Int(), Remaining: line.Int(),
 	}
 }
 
@@ -63,7 +65,7 @@ func (e *Engine) Subscribe(ctx context.Context, names ...string) (*Subscription,
 		if err := checkName("the lock's name", name); err != nil {
 			return nil, err
 		}
-		l.fields = append(l.fields, fieldOf(name))
+		l.fields = append(l.fields, shard.Escape(name))
 	}
 	if len(names) == 0 {
 		l.fields = []string{everyLock}

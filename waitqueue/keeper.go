@@ -42,21 +42,14 @@ func (t *ticket) interval() time.Duration {
 // deadlines. Its own goroutine never touches the network, so an outage cannot
 // make it late. Its state is guarded by engine.mu.
 type keeper struct {
-	engine   *Engine
-	agenda   agenda
-	alarm    *time.Timer
-	alarmAt  mono.Instant
-	backlogs map[*shard.Shard]*backlog
-}
-
-// backlog holds a shard's tickets that are due for renewal.
-type backlog struct {
-	tickets  []*ticket
-	couriers int
+	engine  *Engine
+	agenda  agenda
+	alarm   *time.Timer
+	alarmAt mono.Instant
 }
 
 func (k *keeper) init(e *Engine) {
-	k.engine, k.backlogs = e, map[*shard.Shard]*backlog{}
+	k.engine = e
 	k.alarm, k.alarmAt = time.NewTimer(time.Duration(mono.Never)), mono.Never
 }
 
@@ -142,40 +135,36 @@ func (k *keeper) setAlarm(at mono.Instant) {
 // dispatch lists a ticket for renewal. A courier starts for each list that was
 // empty, rather than trust one that may be stuck.
 func (k *keeper) dispatch(t *ticket) {
-	b := k.backlogs[t.shard]
-	if b == nil {
-		b = &backlog{}
-		k.backlogs[t.shard] = b
-	}
-	if (len(b.tickets) == 0 || t.listed) && b.couriers < couriers {
-		b.couriers++
+	l := t.lane
+	if (len(l.backlog) == 0 || t.listed) && l.couriers < couriers {
+		l.couriers++
 		k.engine.workers.Go(func() {
-			for k.renew(t.shard, b) {
+			for k.renew(l) {
 			}
 		})
 	}
 	if !t.listed {
-		t.listed, b.tickets = true, append(b.tickets, t)
+		t.listed, l.backlog = true, append(l.backlog, t)
 	}
 }
 
 // renew makes one call for the front of the backlog, or reports that it is empty.
-func (k *keeper) renew(s *shard.Shard, b *backlog) bool {
-	tickets, ops := k.collect(b)
+func (k *keeper) renew(l *lane) bool {
+	tickets, ops := k.collect(l)
 	if len(ops) == 0 {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(k.engine.life, longestLeaseInterval)
 	defer cancel()
 	sent := mono.Now()
-	answers, err := s.Send(ctx, ops)
+	answers, err := l.Send(ctx, ops)
 
 	k.engine.mu.Lock()
 	defer k.engine.mu.Unlock()
 	now := mono.Now()
 	for i, t := range tickets {
 		switch {
-		case err == nil && answers[i] == "":
+		case err == nil && answers[i] == shard.Again:
 			k.hasten(t, now)
 		case err == nil:
 			t.update(shard.Answer{Line: answers[i], Sent: sent}, now)
@@ -188,23 +177,23 @@ func (k *keeper) renew(s *shard.Shard, b *backlog) bool {
 	return true
 }
 
-func (k *keeper) collect(b *backlog) (tickets []*ticket, ops []shard.Op) {
+func (k *keeper) collect(l *lane) (tickets []*ticket, ops []shard.Op) {
 	k.engine.mu.Lock()
 	defer k.engine.mu.Unlock()
 	now := mono.Now()
-	for len(b.tickets) > 0 && len(ops) < shard.MaxBatch {
-		t := b.tickets[0]
-		b.tickets[0], b.tickets = nil, b.tickets[1:]
+	for len(l.backlog) > 0 && len(ops) < shard.MaxBatch {
+		t := l.backlog[0]
+		l.backlog[0], l.backlog = nil, l.backlog[1:]
 		switch t.listed = false; {
 		case t.ended != nil:
 		case now < t.renewUntil:
-			tickets, ops = append(tickets, t), append(ops, t.renewal(t.ttl))
+			tickets, ops = append(tickets, t), append(ops, t.op("renew", t.ttl))
 		default:
-			tickets, ops = append(tickets, t), append(ops, t.renewal(0))
+			tickets, ops = append(tickets, t), append(ops, t.op("renew", 0))
 		}
 	}
 	if len(ops) == 0 {
-		b.couriers--
+		l.couriers--
 	}
 	return tickets, ops
 }

@@ -14,49 +14,24 @@ import (
 // Lease is one hold on a lock. Its methods are safe for concurrent use.
 type Lease struct {
 	ticket ticket
-	name   string
 	parent context.Context // the acquiring call's
-	scoped bool            // the lease's context ends with parent
 
-	makeContext sync.Once
-	context     leaseContext
+	releasing sync.Mutex // guards freed and wasGone
+	freed     bool       // Redis has confirmed the release
+	wasGone   bool       // and said that the lease had ended before
 
-	release sync.Once
-	removal *shard.Call
+	scoped bool // the lease's context ends with parent
 }
 
 // ID returns the lease's UUID, by which any process can release or extend it.
-func (l *Lease) ID() string { return l.ticket.id }
+func (l *Lease) ID() string { return l.ticket.id.String() }
 
 // Name returns the name of the lock.
-func (l *Lease) Name() string { return l.name }
+func (l *Lease) Name() string { return shard.Unescape(l.ticket.field) }
 
 // Token returns the fencing token, which is higher than that of any earlier
 // grant of the lock. Have storage refuse a token lower than one it has seen.
 func (l *Lease) Token() int64 { return l.ticket.token }
-
-// Context returns a context that ends with the lease, before anyone else can be
-// granted in its place. If the lease was lost, context.Cause matches ErrLost. It
-// has the values of the acquiring call's context, but not its deadline or cancellation.
-func (l *Lease) Context() context.Context {
-	l.makeContext.Do(func() {
-		parent := l.parent
-		if !l.scoped {
-			parent = context.WithoutCancel(parent)
-		}
-		ctx, cancel := context.WithCancelCause(parent)
-		l.context = leaseContext{Context: ctx, lease: l}
-
-		t := &l.ticket
-		t.engine.mu.Lock()
-		defer t.engine.mu.Unlock()
-		t.onEnd = func(reason error) { cancel(l.loss(reason)) }
-		if t.ended != nil {
-			t.onEnd(t.ended)
-		}
-	})
-	return &l.context
-}
 
 // Extend adds d to the time that the lease has left.
 func (l *Lease) Extend(ctx context.Context, d time.Duration) error {
@@ -70,11 +45,9 @@ func (l *Lease) Extend(ctx context.Context, d time.Duration) error {
 		return err
 	}
 	t := &l.ticket
-	r := request{id: t.id, client: t.engine.client, kind: anyKind}
-	op := shard.Op{Field: t.field, Verb: "extend", Subject: r.encode(), Number: millis(d)}
-	answer, err := t.shard.Submit(op, shard.Prompt).Wait(ctx, nil)
+	answer, err := t.lane.Do(ctx, t.op("extend", d), shard.Prompt)
 	if err == nil && !t.hear(answer) {
-		err = failure(l.name, answer.Line)
+		err = failure(l.Name(), answer.Line)
 	}
 	if ended := l.held(); ended != nil {
 		return ended
@@ -85,8 +58,8 @@ func (l *Lease) Extend(ctx context.Context, d time.Duration) error {
 // Release ends the lease's context and then frees the lock. It is safe to defer:
 // it works when ctx has ended, and may be called again.
 //
-// It returns ErrLost if the lease had ended already. After any other error the
-// release goes on in the background, and expiry backs it up.
+// It returns ErrLost if the lease had ended already. After ErrUnavailable or
+// ctx's error the release goes on in the background, and expiry backs it up.
 func (l *Lease) Release(ctx context.Context) error {
 	reason, err := l.free(ctx)
 	if reason != nil {
@@ -98,40 +71,51 @@ func (l *Lease) Release(ctx context.Context) error {
 // free releases the lease. It returns why the lease had been lost, if it had,
 // and why Redis has not confirmed the release, if it has not.
 func (l *Lease) free(ctx context.Context) (reason, err error) {
+	l.releasing.Lock()
+	defer l.releasing.Unlock()
 	t := &l.ticket
-	l.release.Do(func() {
-		t.engine.mu.Lock()
-		defer t.engine.mu.Unlock()
-		t.expire(mono.Now())
-		t.interrupt(errReleased)
-		l.removal = t.shard.Submit(t.removal(), shard.Lasting)
-		t.end(errReleased)
-	})
-	if reason = t.ended; !errors.Is(reason, errReleased) {
-		l.removal.Dwell(cleanupGrace)
-		return reason, nil
+	before := t.letGo()
+	if before != nil && !errors.Is(before, errReleased) {
+		// The drop may free the lock a little sooner, but the caller need not wait for it.
+		reason, ctx = before, over
 	}
-	answer, err := l.removal.Linger(ctx, cleanupGrace)
-	switch {
-	case err != nil || answer.Line == "ok":
-		return nil, err
-	case answer.Line != "gone":
-		return nil, failure(l.name, answer.Line)
-	case t.timeLeft(mono.Now()) > 0:
-		return errGone, nil
+
+	if !l.freed {
+		var answer shard.Answer
+		answer, err = t.lane.Drop(ctx, t.field, t.id)
+		t.discard()
+		if err == nil && answer.Line != "ok" && answer.Line != "gone" {
+			err = failure(l.Name(), answer.Line)
+		}
+		l.freed = err == nil
+		// Past the deadline, the lease may just have run out while the release was on its way.
+		l.wasGone = before == nil && answer.Line == "gone" && t.timeLeft(mono.Now()) > 0
 	}
-	// It was ours when the holder let go, and ran out while the release was on its way.
-	return nil, nil
+	if l.wasGone {
+		reason = errGone
+	}
+	return reason, err
+}
+
+// letGo ends a lease on this side, and returns why it had ended before, if it had.
+func (t *ticket) letGo() error {
+	now := mono.Now()
+	t.lane.engine.mu.Lock()
+	defer t.lane.engine.mu.Unlock()
+	t.expire(now)
+	before := t.ended
+	t.interrupt(errReleased)
+	return before
 }
 
 // held returns nil while the lease lasts.
 func (l *Lease) held() error {
 	t := &l.ticket
-	t.engine.mu.Lock()
-	defer t.engine.mu.Unlock()
+	t.lane.engine.mu.Lock()
+	defer t.lane.engine.mu.Unlock()
 	t.expire(mono.Now())
 	if errors.Is(t.ended, errReleased) {
-		return fmt.Errorf("%w: %q: %w", ErrNotHeld, l.name, errReleased)
+		return fmt.Errorf("%w: %q: %w", ErrNotHeld, l.Name(), errReleased)
 	}
 	return l.loss(t.ended)
 }
@@ -141,39 +125,5 @@ func (l *Lease) loss(reason error) error {
 	if reason == nil || errors.Is(reason, errReleased) {
 		return nil
 	}
-	return lost(ErrLost, l.name, reason)
-}
-
-// LeaseFrom returns the lease whose context ctx is or derives from, or nil. It
-// gives the function that Do runs its token.
-func LeaseFrom(ctx context.Context) *Lease {
-	lease, _ := ctx.Value(leaseKey{}).(*Lease)
-	return lease
-}
-
-type leaseKey struct{}
-
-type leaseContext struct {
-	context.Context
-	lease *Lease
-}
-
-// Err checks the deadline itself: after a pause of the process, the holder may
-// run before the keeper does.
-func (c *leaseContext) Err() error {
-	l := c.lease
-	if l.scoped {
-		_ = l.parent.Err() // which may be another lease's, with its own deadline to check
-	}
-	if c.Context.Err() == nil && l.ticket.timeLeft(mono.Now()) <= 0 {
-		_ = l.held()
-	}
-	return c.Context.Err()
-}
-
-func (c *leaseContext) Value(key any) any {
-	if key == (leaseKey{}) {
-		return c.lease
-	}
-	return c.Context.Value(key)
+	return lost(ErrLost, l.Name(), reason)
 }

@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/holdfast/holdfast/internal/mono"
+	"github.com/holdfast/holdfast/internal/shard"
 )
 
 // receive acts on a message from the script; scripts/lua/notices.lua lists the lines.
 func (e *Engine) receive(message string) {
 	for notice := range strings.SplitSeq(message, "\n") {
-		line := words(notice)
-		switch verb, subject := line.next(), line.next(); verb {
+		line := shard.Words(notice)
+		switch verb, subject := line.Next(), line.Next(); verb {
 		case "event":
 			ev := readEvent(subject, line)
 			deliver := func(l *listener) { l.event(ev) }
@@ -27,16 +30,17 @@ func (e *Engine) receive(message string) {
 	}
 }
 
-func (e *Engine) notify(verb, id string, line words) {
+func (e *Engine) notify(verb, id string, line shard.Words) {
+	key, _ := uuid.Parse(id) // no ticket has the zero id
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	t := e.tickets[id]
+	t := e.tickets[key]
 	switch {
 	case t == nil:
 	case verb == "grant":
-		t.grant(line.int64())
+		t.grant(line.Int64())
 	case verb == "end":
-		t.end(cmp.Or(endings[line.next()], errGone))
+		t.end(cmp.Or(endings[line.Next()], errGone))
 	case verb == "check":
 		e.keeper.hasten(t, mono.Now())
 	}

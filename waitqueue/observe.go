@@ -27,22 +27,24 @@ func (q *Queue) Observe(ctx context.Context, options []Option) error {
 
 func (q *Queue) observe(ctx context.Context, s settings) error {
 	t := &ticket{}
-	r := request{kind: q.kind, size: q.size, place: min(s.lifetime(), longestPlace)}
-	call, answer, err := q.engine.file(ctx, t, q.shard(), shard.Op{Field: q.field, Verb: "observe"}, r, shard.Patient)
-	if err == nil && !t.hear(answer) {
+	op := q.op("observe", 0)
+	op.Request.Place = s.place()
+	answer, err := q.lane().file(ctx, t, op, shard.Patient)
+	if err != nil {
+		return err
+	}
+	if !t.hear(answer) {
 		if t.discard(); answer.Line == "ok" {
 			return nil
 		}
-		return q.refusal(r, answer.Line)
+		return q.refusal(op, answer.Line)
 	}
-	if err == nil {
-		err = t.wait(ctx, q.engine.refusing)
-	}
+	err = t.wait(ctx, q.engine.refusing)
 	switch {
 	case errors.Is(err, errWoken):
 		return nil
 	case errors.Is(err, errGone) && t.timeLeft(mono.Now()) > 0:
 		return nil // it cannot have expired, so it was woken and the notice was lost
 	}
-	return t.abandon(ctx, call, q.name, err)
+	return t.abandon(ctx, err)
 }

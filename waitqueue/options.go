@@ -125,6 +125,9 @@ func (s settings) lifetime() time.Duration {
 	return s.ttl
 }
 
+// place is how long a place in line outlives its process.
+func (s settings) place() time.Duration { return min(s.lifetime(), longestPlace) }
+
 func (s settings) check() error {
 	switch ttl := s.lifetime(); {
 	case ttl < MinTTL:

@@ -20,9 +20,10 @@ type Kind string
 const (
 	Mutex     Kind = "mutex"
 	Semaphore Kind = "semaphore"
-
-	anyKind Kind = "-" // in a request that makes no claim about the lock
 )
+
+// everyLock is the field of the nameless lock, whose watchers hear of all others.
+const everyLock = ""
 
 // Queue is a handle on one lock of any kind. It holds no state and is safe to share.
 type Queue struct {
@@ -36,7 +37,7 @@ type Queue struct {
 
 // Queue returns a handle. It does no I/O; bad arguments fail the handle's calls.
 func (e *Engine) Queue(kind Kind, name string, size int, options []Option) Queue {
-	return Queue{engine: e, kind: kind, name: name, field: fieldOf(name), size: size, settings: e.defaults.with(options)}
+	return Queue{engine: e, kind: kind, name: name, field: shard.Escape(name), size: size, settings: e.defaults.with(options)}
 }
 
 // Name returns the lock's name.
@@ -46,7 +47,7 @@ func (q *Queue) Name() string { return q.name }
 // many permits are free once the queue has been served.
 func (q *Queue) Release(ctx context.Context, id string) (available int, err error) {
 	answer, err := q.askByID(ctx, "release", id, 0)
-	return answer.int(), err
+	return answer.Int(), err
 }
 
 // Extend adds d to the time left of the lease with the given id.
@@ -54,13 +55,13 @@ func (q *Queue) Extend(ctx context.Context, id string, d time.Duration) error {
 	if err := checkExtension(d); err != nil {
 		return err
 	}
-	_, err := q.askByID(ctx, "extend", id, millis(d))
+	_, err := q.askByID(ctx, "extend", id, shard.Millis(d))
 	return err
 }
 
 // Reset ends every lease, tells the holders and serves the queue.
 func (q *Queue) Reset(ctx context.Context) error {
-	_, err := q.ask(ctx, shard.Prompt, "reset", noID, 0)
+	_, err := q.ask(ctx, "reset", uuid.Nil, 0)
 	return err
 }
 
@@ -69,74 +70,77 @@ func (q *Queue) Resize(ctx context.Context, size int) error {
 	if err := checkCount("the new size", size); err != nil {
 		return err
 	}
-	_, err := q.ask(ctx, shard.Prompt, "resize", noID, int64(size))
+	_, err := q.ask(ctx, "resize", uuid.Nil, int64(size))
 	return err
 }
 
 // ClearResize removes the override, which leaves the lock with this handle's size.
 func (q *Queue) ClearResize(ctx context.Context) error {
-	_, err := q.ask(ctx, shard.Prompt, "resize", noID, 0)
+	_, err := q.ask(ctx, "resize", uuid.Nil, 0)
 	return err
 }
 
-// noID stands in a request that is about the whole lock.
-const noID = "-"
-
-func (q *Queue) askByID(ctx context.Context, verb, id string, number int64) (words, error) {
+func (q *Queue) askByID(ctx context.Context, verb, id string, number int64) (shard.Words, error) {
 	parsed, err := uuid.Parse(strings.TrimSpace(id))
 	if err != nil {
 		return "", cmp.Or(q.check(ctx), fmt.Errorf("%w: %.64q is not a lease id", ErrNotHeld, id))
 	}
-	return q.ask(ctx, shard.Prompt, verb, parsed.String(), number)
+	return q.ask(ctx, verb, parsed, number)
 }
 
 // ask runs an operation that files no ticket, and returns its answer after the first word.
-func (q *Queue) ask(ctx context.Context, mode shard.Mode, verb, id string, number int64) (words, error) {
+func (q *Queue) ask(ctx context.Context, verb string, id uuid.UUID, number int64) (shard.Words, error) {
 	if err := q.check(ctx); err != nil {
 		return "", err
 	}
-	r := request{id: id, client: q.engine.client, kind: q.kind, size: q.size}
-	answer, err := q.shard().Submit(shard.Op{Field: q.field, Verb: verb, Subject: r.encode(), Number: number}, mode).Wait(ctx, nil)
+	op := q.op(verb, number)
+	op.ID = id
+	answer, err := q.lane().Do(ctx, op, shard.Prompt)
 	if err != nil {
 		return "", err
 	}
-	line := words(answer.Line)
-	if outcome := line.next(); outcome != "ok" && outcome != "held" {
-		return "", q.refusal(r, answer.Line)
+	line := answer.Line
+	if outcome := line.Next(); outcome != "ok" && outcome != "held" {
+		return "", q.refusal(op, answer.Line)
 	}
 	return line, nil
+}
+
+func (q *Queue) op(verb string, number int64) shard.Op {
+	request := shard.Request{Kind: string(q.kind), Size: q.size}
+	return shard.Op{Field: q.field, Action: shard.Action{Verb: verb, Number: number, Request: request}}
 }
 
 func (q *Queue) check(ctx context.Context) error {
 	return cmp.Or(checkName("the lock's name", q.name), checkCount("the size", q.size), ctx.Err())
 }
 
-func (q *Queue) shard() *shard.Shard { return q.engine.shardOf(q.field) }
+func (q *Queue) lane() *lane { return q.engine.laneOf(q.field) }
 
-// refusal explains an answer by which the script turned r down.
-func (q *Queue) refusal(r request, answer string) error {
-	line := words(answer)
-	switch line.next() {
+// refusal explains an answer by which the script turned op down.
+func (q *Queue) refusal(op shard.Op, answer shard.Words) error {
+	line := answer
+	switch line.Next() {
 	case "busy":
-		return &BusyError{Name: q.name, Owner: line.text()}
+		return &BusyError{Name: q.name, Owner: line.Text()}
 	case "gone":
-		return fmt.Errorf("%w: %s on %q", ErrNotHeld, r.id, q.name)
+		return fmt.Errorf("%w: %s on %q", ErrNotHeld, op.ID, q.name)
 	case "kind":
-		return fmt.Errorf("holdfast: %q is in use as a %s, and cannot be used as a %s", q.name, line.next(), q.kind)
+		return fmt.Errorf("holdfast: %q is in use as a %s, and cannot be used as a %s", q.name, line.Next(), q.kind)
 	case "size":
 		return fmt.Errorf("holdfast: %q is in use with size %d, but this handle has size %d; Resize changes it for all",
-			q.name, line.int(), q.size)
+			q.name, line.Int(), q.size)
 	case "oversized":
-		return fmt.Errorf("holdfast: %d permits are more than the size of %q, which is %d", r.permits, q.name, line.int())
+		return fmt.Errorf("holdfast: %d permits are more than the size of %q, which is %d", op.Request.Permits, q.name, line.Int())
 	}
 	return failure(q.name, answer)
 }
 
 // failure explains an answer that is no verdict on the lock's state.
-func failure(name, answer string) error {
-	line := words(answer)
-	if line.next() == "overlong" {
-		return fmt.Errorf("holdfast: the lease on %q would have %v left, over the limit of %v", name, line.duration(), MaxTTL)
+func failure(name string, answer shard.Words) error {
+	line := answer
+	if line.Next() == "overlong" {
+		return fmt.Errorf("holdfast: the lease on %q would have %v left, over the limit of %v", name, line.Duration(), MaxTTL)
 	}
 	return fmt.Errorf("holdfast: the operation on %q %s", name, answer)
 }

@@ -6,7 +6,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/holdfast/holdfast/internal/shard"
+	"github.com/google/uuid"
 )
 
 // MaxListed is how many holders, and how many waiters, a Status lists.
@@ -46,20 +46,18 @@ type Waiter struct {
 }
 
 // Status returns a snapshot of the lock, in one round trip.
-func (q *Queue) Status(ctx context.Context) (Status, error) { return q.status(ctx, shard.Prompt) }
-
-func (q *Queue) status(ctx context.Context, mode shard.Mode) (Status, error) {
-	line, err := q.ask(ctx, mode, "status", noID, MaxListed)
+func (q *Queue) Status(ctx context.Context) (Status, error) {
+	line, err := q.ask(ctx, "status", uuid.Nil, MaxListed)
 	if err != nil {
 		return Status{}, err
 	}
 	s := Status{
-		Size: line.int(), Available: line.int(), Holding: line.int(), Waiting: line.int(), Observing: line.int(),
-		WaitingLocal: line.int(), ObservingLocal: line.int(),
+		Size: line.Int(), Available: line.Int(), Holding: line.Int(), Waiting: line.Int(), Observing: line.Int(),
+		WaitingLocal: line.Int(), ObservingLocal: line.Int(),
 	}
 	for line != "" {
-		role, id, owner, permits := line.next(), line.next(), line.text(), line.int()
-		priority, stamp, left := line.priority(), line.int64(), line.duration()
+		role, id, owner, permits := line.Next(), line.Next(), line.Text(), line.Int()
+		priority, stamp, left := Priority(line.Priority()), line.Int64(), line.Duration()
 		if role == "H" {
 			s.Holders = append(s.Holders, Holder{ID: id, Owner: owner, Permits: permits, Token: stamp, TimeLeft: left})
 		} else {
@@ -71,8 +69,8 @@ func (q *Queue) status(ctx context.Context, mode shard.Mode) (Status, error) {
 }
 
 // WatchStatus yields the status now and after each change, until ctx ends.
-// Changes that come faster than the loop runs are folded into one. It rides out
-// an outage of Redis; an error is the last thing it yields.
+// Changes that come faster than the loop runs are folded into one. Once started,
+// it rides out an outage of Redis. An error is the last thing it yields.
 func (q *Queue) WatchStatus(ctx context.Context) iter.Seq2[Status, error] {
 	return func(yield func(Status, error) bool) {
 		err := q.watchStatus(ctx, func(s Status) bool { return yield(s, nil) })
@@ -92,7 +90,10 @@ func (q *Queue) watchStatus(ctx context.Context, yield func(Status) bool) error 
 		return err
 	}
 	for {
-		s, err := q.status(ctx, shard.Patient)
+		s, err := q.Status(ctx)
+		if errors.Is(err, ErrUnavailable) && ctx.Err() == nil {
+			continue
+		}
 		if err != nil || !yield(s) {
 			return err
 		}

@@ -2,6 +2,10 @@ package waitqueue
 
 import (
 	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -20,115 +24,144 @@ const longestPlace = defaultTTL
 // so its state only moves forward: the deadline grows, a token is set once, and
 // an ended ticket stays ended.
 type ticket struct {
-	engine *Engine
-	shard  *shard.Shard
-	field  string
-	id     string
+	lane  *lane
+	field string
+	id    uuid.UUID
 
 	// The mono.Instant before which Redis certainly keeps the ticket.
 	deadline atomic.Int64
 
+	context atomic.Pointer[leaseContext] // a lease's, once somebody has asked for it
+
 	// Guarded by engine.mu.
-	token   int64         // set by the grant
-	leased  bool          // a caller has it as a Lease, which ends at the deadline
-	awaited bool          // shutdown waits for it
-	ended   error         // why
-	blocker string        // the holder last known to be in the way
-	changed chan struct{} // closed at the grant or the end, if someone waits for either
-	onEnd   func(reason error)
+	token  int64 // set by the grant
+	ended  error // why
+	queued *queued
 	upkeep
+	leased  bool // a caller has it as a Lease, which ends at the deadline
+	awaited bool // shutdown waits for it
 }
 
-// file registers t under a new id and sends op for it. The caller must end t.
-func (e *Engine) file(ctx context.Context, t *ticket, s *shard.Shard, op shard.Op, r request, mode shard.Mode) (*shard.Call, shard.Answer, error) {
-	t.engine, t.shard, t.field, t.id = e, s, op.Field, uuid.NewString()
-	t.ttl, t.renewUntil = r.place, mono.Never
-	r.id, r.client = t.id, e.client
-	op.Subject = r.encode()
+// queued is what only a ticket that has to wait needs.
+type queued struct {
+	blocker string        // the holder last known to be in the way
+	changed chan struct{} // receives at the grant and at the end
+}
 
-	// A watch goes on until Close. All else is refused once shutdown begins.
-	refusing := e.refusing
-	if op.Verb == "watch" {
-		refusing = nil
-	}
+// newID returns a random UUID, as uuid.New would with a system call and an
+// allocation. The generator is ChaCha8, seeded by the operating system.
+func newID() (id uuid.UUID) {
+	binary.BigEndian.PutUint64(id[:8], rand.Uint64()&^0xf000|0x4000) //nolint:gosec // version 4
+	binary.BigEndian.PutUint64(id[8:], rand.Uint64()>>2|1<<63)       //nolint:gosec // variant 1
+	return id
+}
+
+// file registers t under a new id and sends op for it. After an error, t has ended.
+func (l *lane) file(ctx context.Context, t *ticket, op shard.Op, mode shard.Mode) (shard.Answer, error) {
+	e := l.engine
+	t.lane, t.field, t.id = l, op.Field, newID()
+	t.ttl, t.renewUntil = op.Request.Place, mono.Never
+	op.ID = t.id
+
+	// Shutdown refuses and waits for every ticket but a watcher's.
+	watcher := op.Verb == "watch"
 	e.mu.Lock()
-	if refusing != nil && e.phase != running {
+	if e.phase != running && !watcher {
 		e.mu.Unlock()
-		return nil, shard.Answer{}, ErrClosed
+		return shard.Answer{}, ErrClosed
 	}
 	e.tickets[t.id] = t // before sending, as a notice can overtake the answer
-	t.setAwaited(refusing != nil)
+	t.setAwaited(!watcher)
 	e.mu.Unlock()
 
-	call := s.Submit(op, mode)
-	answer, err := call.Wait(ctx, refusing)
-	return call, answer, err
+	answer, err := l.File(ctx, op, mode)
+	if err != nil {
+		t.discard()
+	}
+	return answer, err
 }
 
-func (t *ticket) renewal(ttl time.Duration) shard.Op {
-	return shard.Op{Field: t.field, Verb: "renew", Subject: t.id, Number: millis(ttl)}
+// abandon takes a filed ticket out of Redis, and returns err with the last known holder.
+func (t *ticket) abandon(ctx context.Context, err error) error {
+	_, _ = t.lane.Drop(over, t.field, t.id) // it goes on without us, and expiry backs it up
+	if blocker := t.discard(); blocker != "" && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return fmt.Errorf("%w: %w", &BusyError{Name: shard.Unescape(t.field), Owner: blocker}, err)
+	}
+	return err
 }
 
-func (t *ticket) removal() shard.Op {
-	return shard.Op{Field: t.field, Verb: "drop", Subject: t.id}
+// over is a context that has ended, for a Drop that is worth only its grace period.
+var over = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
+func (t *ticket) op(verb string, d time.Duration) shard.Op {
+	return shard.Op{Field: t.field, ID: t.id, Action: shard.Action{Verb: verb, Number: shard.Millis(d)}}
 }
 
 func (t *ticket) timeLeft(now mono.Instant) time.Duration {
 	return mono.Instant(t.deadline.Load()).Sub(now)
 }
 
-// wait returns nil once the ticket is granted, or else why it has ended or we gave up.
+// wait is for a ticket that has heard that it is queued. It returns nil once the
+// ticket is granted, or else why it has ended or we gave up.
 func (t *ticket) wait(ctx context.Context, stop <-chan struct{}) error {
-	t.engine.mu.Lock()
-	if t.token != 0 || t.ended != nil {
-		defer t.engine.mu.Unlock()
-		return t.ended
-	}
-	changed := make(chan struct{})
-	t.changed = changed
-	t.engine.mu.Unlock()
-
-	select {
-	case <-changed:
-		return t.wait(ctx, stop)
-	case <-ctx.Done():
-		return t.shard.Explain(ctx.Err())
-	case <-stop:
-		return ErrClosed
+	for {
+		t.lane.engine.mu.Lock()
+		granted, ended := t.token != 0, t.ended
+		t.lane.engine.mu.Unlock()
+		if granted || ended != nil {
+			return ended
+		}
+		select {
+		case <-t.queued.changed:
+		case <-ctx.Done():
+			return t.lane.Explain(ctx.Err())
+		case <-stop:
+			return ErrClosed
+		}
 	}
 }
 
 // hear takes in an answer, and reports whether it told of a live ticket.
 func (t *ticket) hear(answer shard.Answer) bool {
-	t.engine.mu.Lock()
-	defer t.engine.mu.Unlock()
+	t.lane.engine.mu.Lock()
+	defer t.lane.engine.mu.Unlock()
 	return t.update(answer, mono.Now())
 }
 
 // discard ends the ticket on this side, and returns the last known holder.
 func (t *ticket) discard() (blocker string) {
-	t.engine.mu.Lock()
-	defer t.engine.mu.Unlock()
+	t.lane.engine.mu.Lock()
+	defer t.lane.engine.mu.Unlock()
 	t.end(errReleased)
-	return t.blocker
+	if t.queued == nil {
+		return ""
+	}
+	return t.queued.blocker
 }
 
 // The methods below need engine.mu.
 
 func (t *ticket) update(answer shard.Answer, now mono.Instant) bool {
 	t.expire(now) // news that comes after the deadline does not revive a lease
-	line := words(answer.Line)
-	switch line.next() {
+	line := answer.Line
+	switch line.Next() {
 	case "held":
-		t.grant(line.int64())
-		t.prolong(answer.Sent, line.duration())
+		t.grant(line.Int64())
+		t.prolong(answer.Sent, line.Duration())
 	case "queued":
-		t.prolong(answer.Sent, line.duration())
-		due := line.duration()
-		t.blocker = line.text()
+		t.prolong(answer.Sent, line.Duration())
+		due := line.Duration()
+		if t.queued == nil {
+			t.queued = &queued{changed: make(chan struct{}, 1)}
+		}
+		t.queued.blocker = line.Text()
 		// Nobody else may be left to call Redis when the holder's time is up.
-		t.engine.keeper.plan(t, now, t.interval())
-		t.engine.keeper.hasten(t, now.Add(max(due, shortestPause)))
+		t.lane.engine.keeper.plan(t, now, t.interval())
+		t.lane.engine.keeper.hasten(t, now.Add(max(due, shortestPause)))
 	case "gone":
 		t.end(errGone)
 		return false
@@ -161,7 +194,7 @@ func (t *ticket) expire(now mono.Instant) {
 // end is interrupt, and the engine forgets the ticket.
 func (t *ticket) end(reason error) {
 	t.interrupt(reason)
-	delete(t.engine.tickets, t.id)
+	delete(t.lane.engine.tickets, t.id)
 	t.setAwaited(false)
 }
 
@@ -171,26 +204,25 @@ func (t *ticket) interrupt(reason error) {
 		return
 	}
 	t.ended = reason
-	t.engine.keeper.forget(t)
+	t.lane.engine.keeper.forget(t)
 	t.wake()
-	if t.onEnd != nil {
-		t.onEnd(reason)
+	if c := t.context.Load(); c != nil {
+		c.end(reason)
 	}
 }
 
 func (t *ticket) wake() {
-	if t.changed != nil {
-		close(t.changed)
-		t.changed = nil
+	if t.queued != nil {
+		signal(t.queued.changed)
 	}
 }
 
 func (t *ticket) setAwaited(awaited bool) {
 	switch {
 	case awaited && !t.awaited:
-		t.engine.await(+1)
+		t.lane.engine.await(+1)
 	case !awaited && t.awaited:
-		t.engine.await(-1)
+		t.lane.engine.await(-1)
 	}
 	t.awaited = awaited
 }

@@ -2,10 +2,17 @@ package shard
 
 import (
 	"context"
+	"sync"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/holdfast/holdfast/internal/mono"
 )
+
+// Grace is how long a caller whose context has ended still waits for its
+// clean-up. With Redis at hand, nothing is left when the call returns.
+const Grace = 100 * time.Millisecond
 
 // Mode says what becomes of a call while Redis is unavailable.
 type Mode int
@@ -13,80 +20,108 @@ type Mode int
 const (
 	// Prompt calls fail, and are not sent again.
 	Prompt Mode = iota
-	// Patient calls wait for Redis to come back.
+	// Patient calls wait for Redis to come back, or for Dismiss.
 	Patient
-	// Lasting calls fail for their caller, but are sent until Redis answers.
-	Lasting
+	// lasting calls fail for their caller, but are sent until Redis answers.
+	lasting
 )
 
 // Answer is the script's answer to one operation.
 type Answer struct {
-	Line string
+	Line Words
 	Sent mono.Instant // the operation did not run before this
 }
 
-// Call is an operation on its way.
-type Call struct {
-	shard *Shard
-	op    Op
-	mode  Mode
-	done  chan struct{} // closed once answer or err is set
+// call is an operation on its way.
+type call struct {
+	op   Op
+	mode Mode
+	done chan struct{} // receives once answer or err is set
 
 	answer Answer
 	err    error
 
-	// Guarded by shard.mu.
+	// Guarded by Shard.mu.
 	finished bool
 	sent     bool  // some copy has left
 	inSlot   bool  // some copy may yet run
-	undo     *Call // to submit when no copy can
+	undo     *call // to submit once none can
 }
 
-// Wait returns the answer. If ctx ends or stop closes first, it withdraws the call.
-func (c *Call) Wait(ctx context.Context, stop <-chan struct{}) (Answer, error) {
-	select {
-	case <-c.done:
-	case <-ctx.Done():
-		c.withdraw(ctx.Err())
-	case <-stop:
-		c.withdraw(ErrClosed)
-	}
-	return c.answer, c.err
+// calls holds those that were answered, to which the shard has no reference left.
+var calls = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1)} }}
+
+func newCall(op Op, mode Mode) *call {
+	c, _ := calls.Get().(*call)
+	*c = call{op: op, mode: mode, done: c.done}
+	return c
 }
 
-// Linger is Wait for a Lasting call, which it gives the grace period after ctx
-// has ended. Any number of callers may linger on one call.
-func (c *Call) Linger(ctx context.Context, grace time.Duration) (Answer, error) {
-	select {
-	case <-c.done:
-	case <-ctx.Done():
-		if !c.Dwell(grace) {
-			return Answer{}, c.shard.Explain(ctx.Err())
+// Do runs an operation. If it returns an error, the operation may have run, but
+// is not sent again.
+func (s *Shard) Do(ctx context.Context, op Op, mode Mode) (Answer, error) {
+	c := newCall(op, mode)
+	s.submit(c)
+	s.wait(ctx, c)
+	return c.result()
+}
+
+// File is Do for an operation that files a ticket. If it returns an error, the
+// ticket is dropped once the operation can no longer run.
+func (s *Shard) File(ctx context.Context, op Op, mode Mode) (Answer, error) {
+	c := newCall(op, mode)
+	s.submit(c)
+	if s.wait(ctx, c); c.err != nil {
+		if undo := s.undo(c); undo != nil {
+			undo.dwell()
 		}
 	}
-	return c.answer, c.err
+	return c.result()
 }
 
-// Dwell waits at most d for the call to finish, and reports whether it has.
-func (c *Call) Dwell(d time.Duration) bool {
+// Drop gives up a ticket. It waits until Grace after ctx has ended, and goes on
+// in the background if it has to give up.
+func (s *Shard) Drop(ctx context.Context, field string, id uuid.UUID) (Answer, error) {
+	c := newDrop(field, id)
+	s.submit(c)
 	select {
 	case <-c.done:
-		return true
-	case <-time.After(d):
-		return false
+	case <-ctx.Done():
+		if !c.dwell() {
+			s.withdraw(c, ctx.Err())
+		}
+	}
+	return c.result()
+}
+
+func newDrop(field string, id uuid.UUID) *call {
+	return newCall(Op{Field: field, ID: id, Action: Action{Verb: "drop"}}, lasting)
+}
+
+func (s *Shard) wait(ctx context.Context, c *call) {
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+		s.withdraw(c, ctx.Err())
 	}
 }
 
-// Undo submits op as a Lasting call once c, which must be finished, can no
-// longer run. It returns nil if c never left.
-func (c *Call) Undo(op Op) *Call {
-	s := c.shard
+func (s *Shard) withdraw(c *call, err error) {
+	err = s.Explain(err)
+	s.mu.Lock()
+	c.fail(err)
+	s.mu.Unlock()
+	<-c.done
+}
+
+// undo returns the call that drops c's ticket, or nil if c never left.
+func (s *Shard) undo(c *call) *call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !c.sent {
+	if !c.sent || s.closed {
 		return nil
 	}
-	undo := s.newCall(op, Lasting)
+	undo := newDrop(c.op.Field, c.op.ID)
 	if c.inSlot {
 		c.undo = undo
 	} else {
@@ -95,20 +130,31 @@ func (c *Call) Undo(op Op) *Call {
 	return undo
 }
 
-func (c *Call) withdraw(err error) {
-	err = c.shard.Explain(err)
-	c.shard.mu.Lock()
-	defer c.shard.mu.Unlock()
-	c.finish(Answer{}, err)
+// dwell reports whether the call finishes within Grace.
+func (c *call) dwell() bool {
+	select {
+	case <-c.done:
+		return true
+	case <-time.After(Grace):
+		return false
+	}
 }
 
-// finish gives the caller its result, unless it has one.
-func (c *Call) finish(answer Answer, err error) {
+func (c *call) result() (Answer, error) {
+	answer, err := c.answer, c.err
+	if err == nil {
+		calls.Put(c)
+	}
+	return answer, err
+}
+
+// fail gives the caller an error, unless it has a result. It needs Shard.mu.
+func (c *call) fail(err error) {
 	if !c.finished {
-		c.finished, c.answer, c.err = true, answer, err
-		close(c.done)
+		c.finished, c.err = true, err
+		c.done <- struct{}{}
 	}
 }
 
 // wanted reports whether the operation should still be sent.
-func (c *Call) wanted() bool { return !c.finished || c.mode == Lasting }
+func (c *call) wanted() bool { return !c.finished || c.mode == lasting }

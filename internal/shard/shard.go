@@ -19,51 +19,103 @@ const slotCount = 2
 // large as the load makes them.
 type Shard struct {
 	rdb     redis.Scripter
+	heeds   bool // rdb ends a read at its context's deadline
+	client  string
 	keys    []string
 	channel string
 	format  string
 
-	// The server's clock at mono's zero, in milliseconds. It only dates batches.
-	serverStart atomic.Int64
+	serverStart atomic.Int64          // the server's clock at mono's zero, in seconds; it only dates batches
 	outage      atomic.Pointer[error] // why the latest call failed, if it did
 
 	mu      sync.Mutex
-	work    sync.Cond // something is pending, or the shard has closed
-	pending []*Call
+	work    sync.Cond // a sender has something to do
+	pending []*call
 	slots   []*slot
+	lone    bool          // the last batch had a single call, and a quick answer
 	overdue bool          // the script asks for another call, even an empty one
 	drained chan struct{} // for Flush
-	closed  bool
+
+	dismissing bool
+	closed     bool
 }
 
 // New returns the client's way to the shard with the given index. It does no I/O.
 func New(rdb redis.Scripter, layout Layout, index int, client string) *Shard {
-	s := &Shard{rdb: rdb, keys: layout.keys(index), channel: layout.channel(index, client), format: layout.format()}
+	s := &Shard{
+		rdb: rdb, heeds: heedsDeadlines(rdb), client: client,
+		keys: layout.keys(index), channel: layout.channel(index, client), format: layout.format(),
+	}
 	s.work.L = &s.mu
 	for i := range slotCount {
-		s.slots = append(s.slots, &slot{shard: s, field: slotField(client, i)})
+		s.slots = append(s.slots, newSlot(s, slotField(client, i)))
 	}
 	return s
+}
+
+func heedsDeadlines(rdb redis.Scripter) bool {
+	client, ok := rdb.(*redis.Client)
+	return ok && client.Options().ContextTimeoutEnabled && client.Options().ReadTimeout >= 0
 }
 
 // Run sends batches until ctx ends. Then every call fails with ErrClosed.
 func (s *Shard) Run(ctx context.Context) {
 	var senders sync.WaitGroup
-	for _, sl := range s.slots {
-		senders.Go(func() { sl.run(ctx) })
+	for range s.slots {
+		senders.Go(func() {
+			for sl := s.next(); sl != nil; sl = s.next() {
+				sl.deliver(ctx)
+			}
+		})
 	}
 	<-ctx.Done()
 	s.close()
 	senders.Wait()
 }
 
-// Submit puts an operation in line.
-func (s *Shard) Submit(op Op, mode Mode) *Call {
-	c := s.newCall(op, mode)
+// submit puts a call in line.
+//
+// Passing it to a sender and back costs about as much as a round trip to a
+// nearby Redis. So a caller with nobody to share a batch with makes the first
+// try itself, for a few milliseconds at most.
+func (s *Shard) submit(c *call) {
+	s.mu.Lock()
+	if s.lone && s.heeds && len(s.pending) == 0 && !s.dismissing {
+		if sl := s.slotIn(free); sl != nil {
+			s.pending = append(s.pending, c)
+			sl.fill()
+			s.mu.Unlock()
+			sl.tryOnce()
+			return
+		}
+	}
+	s.enqueue(c)
+	s.mu.Unlock()
+}
+
+// next waits for a slot with a batch to send. It returns nil once the shard is closed.
+func (s *Shard) next() *slot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.enqueue(c)
-	return c
+	for ; !s.closed; s.work.Wait() {
+		if sl := s.slotIn(orphaned); sl != nil {
+			sl.state = sending
+			return sl
+		}
+		if sl := s.slotIn(free); sl != nil && (len(s.pending) > 0 || s.overdue) {
+			sl.fill()
+			return sl
+		}
+	}
+	return nil
+}
+
+// Dismiss fails Patient calls with ErrClosed, now and from now on.
+func (s *Shard) Dismiss() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dismissing = true
+	s.failAll(func(c *call) bool { return c.mode == Patient })
 }
 
 // Flush waits until no call is left, or ctx ends. It serves one caller at a time.
@@ -87,10 +139,6 @@ func (s *Shard) Explain(err error) error {
 	return err
 }
 
-func (s *Shard) newCall(op Op, mode Mode) *Call {
-	return &Call{shard: s, op: op, mode: mode, done: make(chan struct{})}
-}
-
 func (s *Shard) sweep() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -101,31 +149,49 @@ func (s *Shard) sweep() {
 func (s *Shard) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.closed = true
+	s.dismissing, s.closed = true, true
+	s.failAll(func(*call) bool { return true })
 	for _, sl := range s.slots {
-		s.pending = append(s.pending, sl.calls...)
+		sl.watchdog.Stop()
 	}
-	for _, c := range s.pending {
-		c.finish(Answer{}, ErrClosed)
-		if c.inSlot = false; c.undo != nil {
-			c.undo.finish(Answer{}, ErrClosed)
-		}
-	}
-	s.pending = nil
 	s.work.Broadcast()
 }
 
 // The methods below need s.mu.
 
-func (s *Shard) enqueue(c *Call) {
-	if s.closed {
-		c.finish(Answer{}, ErrClosed)
+func (s *Shard) failAll(match func(*call) bool) {
+	fail(s.pending, ErrClosed, match)
+	for _, sl := range s.slots {
+		fail(sl.calls, ErrClosed, match)
+	}
+}
+
+func fail(calls []*call, err error, match func(*call) bool) {
+	for _, c := range calls {
+		if match(c) {
+			c.fail(err)
+		}
+	}
+}
+
+func (s *Shard) enqueue(c *call) {
+	if s.closed || (s.dismissing && c.mode == Patient) {
+		c.fail(ErrClosed)
 		return
 	}
 	s.pending = append(s.pending, c)
 	if len(s.pending) == 1 {
 		s.work.Signal()
 	}
+}
+
+func (s *Shard) slotIn(state slotState) *slot {
+	for _, sl := range s.slots {
+		if sl.state == state {
+			return sl
+		}
+	}
+	return nil
 }
 
 func (s *Shard) noteDrained() {

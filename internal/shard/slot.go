@@ -17,53 +17,54 @@ const (
 	patience    = 5 * time.Second
 
 	firstPause, longestPause = 5 * time.Millisecond, 250 * time.Millisecond
+
+	// A caller sends for itself only where answers come within quick, and leaves
+	// the batch to a sender after ownTry.
+	quick  = 2 * time.Millisecond
+	ownTry = 20 * time.Millisecond
+)
+
+type slotState int
+
+const (
+	free slotState = iota
+	sending
+	orphaned // its caller's own try has failed
 )
 
 // slot sends one batch at a time, and resends it under the same sequence number
 // until Redis answers. The script replays its answer to a batch that has run.
 type slot struct {
-	shard    *Shard
-	field    string
-	sequence int64
-	ops      []Op
+	shard *Shard
+	batch
 	watchdog *time.Timer
 
 	// Guarded by shard.mu.
-	calls   []*Call
+	state   slotState
+	calls   []*call
 	sent    mono.Instant // when the batch first left
 	failure error        // why the last try failed
 	stuck   bool         // callers have been told of the outage
 }
 
-func (sl *slot) run(ctx context.Context) {
-	sl.watchdog = time.AfterFunc(patience, sl.checkSilence)
-	defer sl.watchdog.Stop()
-	for sl.fill() {
-		answers, err := sl.deliver(ctx)
-		if sl.settle(answers, err) > 1 {
-			// The callers just answered are about to call again. Let them join the next batch.
-			runtime.Gosched()
-		}
-	}
+func newSlot(s *Shard, field string) *slot {
+	sl := &slot{shard: s, batch: batch{slot: field}}
+	sl.watchdog = time.AfterFunc(time.Duration(mono.Never), sl.checkSilence)
+	sl.watchdog.Stop()
+	return sl
 }
 
-// fill waits for calls and takes them. It returns false once the shard is closed.
-func (sl *slot) fill() bool {
+// fill takes a batch from the front of the line. It needs shard.mu.
+func (sl *slot) fill() {
 	s := sl.shard
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for len(s.pending) == 0 && !s.overdue && !s.closed {
-		s.work.Wait()
-	}
-	if s.closed {
-		return false
-	}
-
 	n := min(len(s.pending), MaxBatch)
-	for _, c := range s.pending[:n] {
-		if c.wanted() {
-			c.sent, c.inSlot = true, true
-			sl.calls, sl.ops = append(sl.calls, c), append(sl.ops, c.op)
+	// Clean-up goes first, which makes room for the rest and keeps like operations together.
+	for _, cleanUp := range []bool{true, false} {
+		for _, c := range s.pending[:n] {
+			if (c.mode == lasting) == cleanUp && c.wanted() {
+				c.sent, c.inSlot = true, true
+				sl.calls, sl.ops = append(sl.calls, c), append(sl.ops, c.op)
+			}
 		}
 	}
 	clear(s.pending[:n])
@@ -74,25 +75,47 @@ func (sl *slot) fill() bool {
 		s.work.Signal()
 	}
 	s.overdue = false
+	sl.state, sl.sent = sending, mono.Now()
 	sl.sequence++
-	sl.sent = mono.Now()
 	sl.watchdog.Reset(patience)
-	return true
+}
+
+// tryOnce sends the batch from its caller's goroutine.
+func (sl *slot) tryOnce() {
+	s := sl.shard
+	ctx, cancel := context.WithTimeout(context.Background(), ownTry)
+	defer cancel()
+	err := s.evaluate(ctx, &sl.batch)
+	if err == nil {
+		sl.settle(nil)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil {
+		sl.state, s.lone = orphaned, false
+	}
+	if err != nil || len(s.pending) > 0 || s.overdue {
+		s.work.Signal() // a sender may have found no free slot meanwhile
+	}
 }
 
 // deliver sends the batch until Redis answers or refuses it, or ctx ends.
-func (sl *slot) deliver(ctx context.Context) ([]string, error) {
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		answers, err := sl.shard.evaluate(ctx, sl.field, sl.sequence, sl.ops)
-		if !errors.Is(err, ErrUnavailable) {
-			return answers, err
-		}
+func (sl *slot) deliver(ctx context.Context) {
+	err := sl.shard.evaluate(ctx, &sl.batch)
+	for pause := firstPause; errors.Is(err, ErrUnavailable); pause = min(2*pause, longestPause) {
 		select {
 		case <-time.After(pause):
-			sl.prepareResend(err)
 		case <-ctx.Done():
-			return nil, ErrClosed
+			return
 		}
+		sl.prepareResend(err)
+		err = sl.shard.evaluate(ctx, &sl.batch)
+	}
+	crowded := len(sl.ops) > 1
+	sl.settle(err)
+	if crowded {
+		// The callers just answered are likely to call again. Let them join the next batch.
+		runtime.Gosched()
 	}
 }
 
@@ -116,7 +139,7 @@ func (sl *slot) prepareResend(err error) {
 func (sl *slot) checkSilence() {
 	sl.shard.mu.Lock()
 	defer sl.shard.mu.Unlock()
-	if sl.shard.closed || mono.Now().Sub(sl.sent) < patience || sl.sent == 0 {
+	if sl.shard.closed || sl.state == free || mono.Now().Sub(sl.sent) < patience {
 		return
 	}
 	if sl.failure == nil {
@@ -131,47 +154,45 @@ func (sl *slot) checkSilence() {
 // line if no slot is left to take them.
 func (sl *slot) reportOutage() {
 	s := sl.shard
-	fail := func(calls []*Call) {
-		for _, c := range calls {
-			if c.mode != Patient {
-				c.finish(Answer{}, sl.failure)
-			}
-		}
-	}
+	impatient := func(c *call) bool { return c.mode != Patient }
 	sl.stuck = true
-	fail(sl.calls)
+	fail(sl.calls, sl.failure, impatient)
 	if !slices.ContainsFunc(s.slots, func(other *slot) bool { return !other.stuck }) {
-		fail(s.pending)
-		s.pending = slices.DeleteFunc(s.pending, func(c *Call) bool { return !c.wanted() })
+		fail(s.pending, sl.failure, impatient)
+		s.pending = slices.DeleteFunc(s.pending, func(c *call) bool { return !c.wanted() })
 	}
 }
 
-// settle hands out the batch's result and frees the slot. It returns the batch's size.
-func (sl *slot) settle(answers []string, err error) int {
+// settle hands out the batch's result and frees the slot.
+func (sl *slot) settle(err error) {
 	s := sl.shard
+	var again []*call
+	answered := make([]*call, 0, MaxBatch)
+
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	var unfinished []*Call
 	for i, c := range sl.calls {
-		c.inSlot = false
-		switch {
-		case s.closed:
-		case err != nil:
-			c.finish(Answer{}, err)
-		case answers[i] == again:
-			unfinished = append(unfinished, c)
-		default:
-			c.finish(Answer{Line: answers[i], Sent: sl.sent}, nil)
-		}
-		if c.undo != nil {
+		if c.inSlot = false; c.undo != nil {
 			s.enqueue(c.undo)
 		}
+		switch {
+		case err != nil:
+			c.fail(err)
+		case sl.answers[i] == Again && c.wanted():
+			again = append(again, c)
+		case !c.finished:
+			c.finished, c.answer = true, Answer{Line: sl.answers[i], Sent: sl.sent}
+			answered = append(answered, c)
+		}
 	}
-	s.pending = slices.Insert(s.pending, 0, unfinished...)
-
-	size := len(sl.calls)
+	s.pending = slices.Insert(s.pending, 0, again...)
+	s.lone = len(sl.calls) == 1 && mono.Now().Sub(sl.sent) < quick
 	clear(sl.calls)
-	sl.calls, sl.ops, sl.sent, sl.failure, sl.stuck = sl.calls[:0], sl.ops[:0], 0, nil, false
+	sl.calls, sl.ops, sl.state, sl.failure, sl.stuck = sl.calls[:0], sl.ops[:0], free, nil, false
 	s.noteDrained()
-	return size
+	s.mu.Unlock()
+
+	// Only now, or the first callers to wake would queue up on the mutex.
+	for _, c := range answered {
+		c.done <- struct{}{}
+	}
 }

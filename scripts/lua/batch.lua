@@ -1,106 +1,111 @@
--- Runs the batch at most once, stores its changes and answers it.
+-- Runs a batch of operations on one shard, at most once.
+--
+-- KEYS    state (hash), due (sorted set), index (sorted set)
+-- ARGV    format, not_after, sequence, ids, slot,
+--         the lock's field for each operation, whose ticket has 36 bytes of ids,
+--         then verb, number, request and length for each run of like operations
+-- Result  a line "sequence seconds", then a line for each operation, which is
+--         empty if it repeats the one before. The sequence is "late" if the batch
+--         did not run, and has a ! in front if the shard has overdue work left.
+--
+-- Times are milliseconds on the server's clock, but for not_after and seconds.
+-- The client escapes names and owners, so every record, answer and notice is a
+-- line of plain words.
 
+local ARGV, STATE, call = ARGV, KEYS[1], redis.call
+local sequence, ids, slot = ARGV[3], ARGV[4], ARGV[5]
+local count, sub = #ids / 36, string.sub
+
+local time = call('TIME')
+local seconds = tonumber(time[1])
+local micros = seconds * 1000000 + tonumber(time[2])
+local now = (micros - micros % 1000) / 1000
+
+-- The shard's record and the slot's, followed by that of each operation's lock.
+local stored = call('HMGET', STATE, '#format', '#token', '#due', '', unpack(ARGV, 5, 5 + count))
 if stored[1] and stored[1] ~= ARGV[1] then
   return redis.error_reply(
     'ERR ' .. STATE .. ' has format version/shard count ' .. stored[1] .. ', but this client uses ' .. ARGV[1])
 end
 
--- A slot remembers its last batch for as long as a copy of it may arrive.
-local not_after, sequence, slot = ARGV[2], ARGV[3], ARGV[4]
-local last_sequence, last_answer = '0', nil
-if stored[5] then
-  last_sequence, last_answer = string.match(stored[5], '^(%d+) %d+ (.*)')
+-- A slot keeps its last result, which starts with the sequence, 12 digits wide.
+-- The slot # keeps nothing.
+local answers, last = nil, stored[5]
+if last and last >= sequence then
+  answers = sub(last, 1, 12) == sequence and string.match(last, '\n(.*)')
 end
-if now > tonumber(not_after) or (slot ~= '' and tonumber(sequence) < tonumber(last_sequence)) then
-  return {now, 0}
-end
-
-if not stored[1] then
-  -- An entry this long moves each key to the encoding that finds entries
-  -- without a scan. It also keeps all three keys in existence.
-  local anchor = string.rep('~', 80)
-  call('ZADD', INDEX, 0, anchor)
-  schedule(anchor, NEVER)
-  writes[anchor], writes.format = '', ARGV[1]
+if answers == false or seconds > tonumber(ARGV[2]) then
+  return 'late ' .. time[1]
 end
 
+local writes = {} -- field -> its new value, or false to delete it
+local shard = {
+  now = now, micros = micros, writes = writes,
+  token = stored[2] or '0',
+  due = tonumber(stored[3] or 0), -- when the sweep next has work
+  watched = stored[4], -- the record of the nameless lock, whose watchers hear of all others
+}
 local engine
-local answer = last_answer
-if slot == '' or sequence ~= last_sequence then
+
+if not answers then
   if shard.due <= now then
-    engine = load_engine()
-    engine.sweep()
+    engine = load_engine(shard)
+    engine.sweep(not stored[1])
   end
 
-  -- While nothing is overdue and nobody watches the whole shard, taking a lock
-  -- that has no record and dropping its sole ticket need no engine.
-  local quiet = shard.due > now and not shard.watchers
-  local token, ttl, deadline, head, held -- shared by such grants, as their names differ
-
-  local answers = {}
-  for i = 1, count do
-    local at = 2 + count + 3 * i
-    local field, verb, subject, number = ARGV[4 + i], ARGV[at], ARGV[at + 1], ARGV[at + 2]
-    local record = writes[field]
-    if record == nil then
-      record = stored[5 + i]
-    end
-    local simple = quiet and not opened[field]
-
-    if simple and verb == 'take' and not record then
-      if number ~= ttl then
-        token, ttl = token or next_token(), number
-        deadline = schedule(field, now + tonumber(ttl))
-        head, held = 'H ' .. deadline .. ' ' .. token .. ' ', 'held ' .. token .. ' ' .. ttl
+  answers = {}
+  local i, previous = 0, nil
+  for run = 6 + count, #ARGV, 4 do
+    local verb, number, request = ARGV[run], ARGV[run + 1], ARGV[run + 2]
+    local ticket, held -- shared by the run's simple grants, whose names all differ
+    for _ = 1, tonumber(ARGV[run + 3]) do
+      i = i + 1
+      local field, id, answer = ARGV[5 + i], sub(ids, 36 * i - 35, 36 * i), 'ok'
+      local record = writes[field]
+      if record == nil then
+        record = stored[5 + i]
       end
-      writes[field], dues[field], answers[i] = head .. subject, deadline, held
-    elseif simple and verb == 'drop' and record and string.sub(record, 34, 69) == subject then
-      writes[field], dues[field], answers[i] = false, false, 'ok'
-    elseif verb == 'skip' then
-      answers[i] = 'ok'
-    else
-      engine = engine or load_engine()
-      answers[i] = engine.run(field, record, verb, subject, tonumber(number))
+
+      -- Taking a lock that has no record, and dropping the ticket that is its
+      -- record, need no engine unless somebody is watching. See store.lua.
+      local simple = not (shard.watched or engine and engine.opened[field])
+      if simple and verb == 'take' and not record then
+        if not ticket then
+          local token = next_token(shard)
+          ticket = string.format('H %013d %s %s ', now + number, token, request)
+          held = 'held ' .. token .. ' ' .. number
+        end
+        writes[field], answer = ticket .. id, held
+      elseif simple and verb == 'drop' and record and sub(record, -36) == id then
+        writes[field] = false
+      elseif verb ~= 'skip' then
+        engine = engine or load_engine(shard)
+        answer = engine.run(field, record, verb, id, request, tonumber(number))
+      end
+      answers[i], previous = answer == previous and '' or answer, answer
     end
   end
-  answer = table.concat(answers, '\n')
-end
-
-if slot ~= '' then
-  writes[slot] = sequence .. ' ' .. not_after .. ' ' .. answer
-  if not stored[5] then
-    schedule(slot, tonumber(not_after))
+  answers = count == 1 and previous or table.concat(answers, '\n')
+  if engine then
+    engine.save()
   end
 end
-if engine then
-  engine.save()
-end
 
+local result = sequence .. ' ' .. time[1] .. '\n' .. answers
+local put, p, delete, d = {'#token', shard.token, slot, result}, slot == '#' and 2 or 4, {}, 0
+for field, value in pairs(writes) do
+  if value then
+    put[p + 1], put[p + 2], p = field, value, p + 2
+  else
+    delete[d + 1], d = field, d + 1
+  end
+end
 -- Deletions go first: a server that is out of memory lets a script finish once
 -- it has written, so locks can still be released there.
-local function flush(key, changes, delete, put, value_first)
-  local deleted, added, d, a = {}, {}, 0, 0
-  for name, value in pairs(changes) do
-    if not value then
-      d = d + 1
-      deleted[d] = name
-    elseif value_first then
-      added[a + 1], added[a + 2], a = value, name, a + 2
-    else
-      added[a + 1], added[a + 2], a = name, value, a + 2
-    end
-  end
-  if d > 0 then
-    call(delete, key, unpack(deleted))
-  end
-  if a > 0 then
-    call(put, key, unpack(added))
-  end
-end
-flush(STATE, writes, 'HDEL', 'HSET', false)
-flush(DUE, dues, 'ZREM', 'ZADD', true)
+call_on(delete, d, 'HDEL', STATE)
+call_on(put, p, 'HSET', STATE)
 
 if engine then
-  engine.publish()
+  engine.announce()
 end
-return {now, shard.due <= now and 1 or 0, answer}
+return shard.due <= now and '!' .. result or result

@@ -1,5 +1,5 @@
 // Package lua holds the lock engine's server side: one script that runs a batch
-// of operations on one shard. Start reading at shard.lua, then batch.lua.
+// of operations on one shard. Start reading at batch.lua.
 package lua
 
 import (
@@ -22,9 +22,9 @@ var Probe string
 // caller more than its operation does. So the engine's files form the body of
 // one function, which batch.lua calls only when it needs them.
 func Batch() string {
-	return join("shard.lua") +
-		"local function load_engine()\n" +
-		join("store.lua", "rules.lua", "notices.lua", "settle.lua", "ops/*.lua", "engine.lua") +
+	return join("common.lua") +
+		"local function load_engine(shard)\n" +
+		join("store.lua", "lookup.lua", "rules.lua", "notices.lua", "settle.lua", "sweep.lua", "ops/*.lua", "engine.lua") +
 		"end\n" +
 		join("batch.lua")
 }

@@ -23,25 +23,25 @@ local function audience(lock)
   if not lock.audience then
     lock.audience = {}
     for _, member in ipairs(lock[WATCHER] > 0 and scan(lock, WATCHER, lock[WATCHER]) or {}) do
-      lock.audience[string.sub(member, 18, -37)] = true
+      lock.audience[sub(member, 18, -37)] = true
     end
   end
   return lock.audience
 end
 
-local NOBODY = {id = '', owner = '', stamp = '0', permits = 0}
+local NOBODY = {id = '', stamp = '0', request = {owner = '', permits = 0}}
 
 local function emit(lock, what, ticket)
-  if lock[WATCHER] == 0 and not shard.watchers and not opened[EVERY_LOCK] then
+  if lock[WATCHER] == 0 and not shard.watched then
     return
   end
   local line = table.concat({'event', lock.field, lock.kind, what,
-    ticket.id, ticket.owner, ticket.stamp, digits(ticket.permits), digits(available(lock))}, ' ')
+    ticket.id, ticket.request.owner, ticket.stamp, digits(ticket.request.permits), digits(available(lock))}, ' ')
   local own = audience(lock)
   for client in pairs(own) do
     tell(client, line)
   end
-  for client in pairs(audience(open(EVERY_LOCK, shard.watchers))) do
+  for client in pairs(shard.watched and audience(open(EVERY_LOCK, shard.watched)) or own) do
     if not own[client] then
       tell(client, line)
     end

@@ -4,11 +4,13 @@
 -- One call may touch only so many tickets. A lock that needs more stays overdue,
 -- and no operation sees it until later calls have finished the work.
 
-local budget = 0
+local BATCH_BUDGET = 384
+local budget = BATCH_BUDGET
 
-local function grant(lock, ticket, deadline)
-  add(lock, ticket, HOLDER, deadline)
+local function grant(lock, id, request, deadline)
+  local ticket = add(lock, HOLDER, id, request, deadline)
   emit(lock, 'granted', ticket)
+  return ticket
 end
 
 -- Ends a ticket in any role. For a holder, what happened is also the event.
@@ -25,7 +27,7 @@ end
 -- Ends a ticket that its client has not given up.
 local function evict(lock, ticket, what)
   finish(lock, ticket, what)
-  tell(ticket.client, 'end ' .. ticket.id .. ' ' .. what)
+  tell(ticket.request.client, 'end ' .. ticket.id .. ' ' .. what)
 end
 
 -- Evicts the tickets that list(lock, limit) yields. Returns false if some may be left.
@@ -68,12 +70,12 @@ local function serve(lock)
       return false
     end
     local head = first(lock, WAITER, 1)[1]
-    if not fits(lock, head) then
+    if not fits(lock, head.request) then
       break
     end
     remove(lock, head)
-    grant(lock, head, head.deadline)
-    tell(head.client, 'grant ' .. head.id .. ' ' .. head.stamp)
+    local token = grant(lock, head.id, head.request, head.deadline).stamp
+    tell(head.request.client, 'grant ' .. head.id .. ' ' .. token)
     budget = budget - 1
   end
   return true
@@ -105,7 +107,7 @@ end
 -- The owner that a refusal names: the longest-standing holder.
 local function blocker(lock)
   local holder = first(lock, HOLDER, 1)[1]
-  return holder and holder.owner or ''
+  return holder and holder.request.owner or ''
 end
 
 -- How a live ticket stands. A client that waits is told when the lock is next
@@ -117,7 +119,4 @@ local function standing(lock, ticket)
   end
   return format('queued %d %d ', left, lock.due - now) .. (ticket.role == WATCHER and '' or blocker(lock))
 end
-
--- Each file in ops/ adds its verbs: function(lock, subject, number) -> answer.
-local ops = {}
 

@@ -1,16 +1,14 @@
 -- Operations on a lease that any client may name.
 --
--- Subject  request, with the lease's id; its kind may be - for any
 -- Answer   gone | kind other | as below
 
 local function on_lease(change)
-  return function(lock, subject, number)
-    local request = decode_request(subject)
-    local refusal = request.kind ~= '-' and adopt(lock, request)
+  return function(lock, id, request, number)
+    local refusal = request and adopt(lock, request)
     if refusal then
       return refusal
     end
-    local ticket = find(lock, request.id)
+    local ticket = find(lock, id)
     return ticket and ticket.role == HOLDER and change(lock, ticket, number) or 'gone'
   end
 end
@@ -37,7 +35,7 @@ ops.extend = on_lease(function(lock, ticket, extra)
   end
   prolong(lock, ticket, deadline)
   lock.changed = true
-  tell(ticket.client, 'check ' .. ticket.id)
+  tell(ticket.request.client, 'check ' .. ticket.id)
   return standing(lock, ticket)
 end)
 

@@ -1,6 +1,5 @@
 -- drop: gives up the caller's own ticket, whatever its role.
 --
--- Subject  id
 -- Answer   ok | gone
 
 function ops.drop(lock, id)

@@ -1,10 +1,9 @@
 -- reset: ends every lease, tells the holders and serves the queue.
 --
--- Subject  request
 -- Answer   ok | kind other
 
-function ops.reset(lock, subject)
-  local refusal = adopt(lock, decode_request(subject))
+function ops.reset(lock, _, request)
+  local refusal = adopt(lock, request)
   if refusal then
     return refusal
   end

@@ -1,11 +1,9 @@
 -- resize: overrides the size of every handle, and fails the waiters that cannot fit.
 --
--- Subject  request
 -- Number   the new size; 0 goes back to the request's own
 -- Answer   ok | kind other | size other
 
-function ops.resize(lock, subject, size)
-  local request = decode_request(subject)
+function ops.resize(lock, _, request, size)
   local refusal = adopt(lock, request, size == 0)
   if refusal then
     return refusal

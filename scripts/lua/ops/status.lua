@@ -1,13 +1,11 @@
 -- status: a snapshot of the lock.
 --
--- Subject  request
 -- Number   the longest list to return
 -- Answer   kind other | size other
 --          | ok size available holders waiters observers own_waiters own_observers,
 --            then role id owner permits priority stamp left for each holder and waiter
 
-function ops.status(lock, subject, limit)
-  local request = decode_request(subject)
+function ops.status(lock, _, request, limit)
   local refusal = adopt(lock, request, true)
   if refusal then
     return refusal
@@ -20,8 +18,8 @@ function ops.status(lock, subject, limit)
     lock[HOLDER], lock[WAITER], lock[OBSERVER], own(WAITER, WAITER_BY_CLIENT), own(OBSERVER, OBSERVER))}
   for _, role in ipairs({HOLDER, WAITER}) do
     for _, ticket in ipairs(first(lock, role, limit)) do
-      words[#words + 1] = table.concat({role, ticket.id, ticket.owner, digits(ticket.permits),
-        ticket.priority, ticket.stamp, digits(ticket.deadline - now)}, ' ')
+      words[#words + 1] = table.concat({role, ticket.id, ticket.request.owner, digits(ticket.request.permits),
+        ticket.request.priority, ticket.stamp, digits(ticket.deadline - now)}, ' ')
     end
   end
   budget = budget - (#words - 1) / 2

@@ -1,17 +1,15 @@
 -- take: asks for the lock, and joins its queue if the request has a place.
 --
--- Subject  request
 -- Number   the lease's TTL
 -- Answer   held token left | queued left due owner | busy owner
 --          | oversized size | kind other | size other
 
-function ops.take(lock, subject, ttl)
-  local request = decode_request(subject)
+function ops.take(lock, id, request, ttl)
   local refusal = adopt(lock, request, true)
   if refusal then
     return refusal
   end
-  local known = find(lock, request.id) -- resent after an outage that its slot did not outlast
+  local known = find(lock, id) -- resent after an outage that its slot did not outlast
   if known then
     return standing(lock, known)
   elseif request.permits > capacity(lock) then
@@ -19,14 +17,12 @@ function ops.take(lock, subject, ttl)
   end
 
   -- Priorities are encoded so that the higher one sorts first.
-  if fits(lock, request) and (lock[WAITER] == 0 or request.priority < first(lock, WAITER, 1)[1].priority) then
-    grant(lock, request, now + ttl)
+  if fits(lock, request) and (lock[WAITER] == 0 or request.priority < first(lock, WAITER, 1)[1].request.priority) then
+    return standing(lock, grant(lock, id, request, now + ttl))
   elseif request.place > 0 then
-    add(lock, request, WAITER, now + request.place)
-  else
-    return 'busy ' .. blocker(lock)
+    return standing(lock, add(lock, WAITER, id, request, now + request.place))
   end
-  return standing(lock, request)
+  return 'busy ' .. blocker(lock)
 end
 
 -- take_more: the same, for more permits than the handle's size. Only an override

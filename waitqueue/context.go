@@ -1,0 +1,70 @@
+package waitqueue
+
+import (
+	"context"
+
+	"github.com/holdfast/holdfast/internal/mono"
+)
+
+// Context returns a context that ends with the lease, before anyone else can be
+// granted in its place. If the lease was lost, context.Cause matches ErrLost. It
+// has the values of the acquiring call's context, but not its deadline or cancellation.
+func (l *Lease) Context() context.Context {
+	t := &l.ticket
+	if c := t.context.Load(); c != nil {
+		return c
+	}
+	parent := l.parent
+	if !l.scoped {
+		parent = context.WithoutCancel(parent)
+	}
+	c := &leaseContext{lease: l}
+	c.Context, c.cancel = context.WithCancelCause(parent)
+
+	t.lane.engine.mu.Lock()
+	defer t.lane.engine.mu.Unlock()
+	if t.ended != nil {
+		c.end(t.ended)
+	}
+	// A loser of this race has nothing to cancel: Do makes a scoped context before anyone can race.
+	t.context.CompareAndSwap(nil, c)
+	return t.context.Load()
+}
+
+// LeaseFrom returns the lease whose context ctx is or derives from, or nil. It
+// gives the function that Do runs its token.
+func LeaseFrom(ctx context.Context) *Lease {
+	lease, _ := ctx.Value(leaseKey{}).(*Lease)
+	return lease
+}
+
+type leaseKey struct{}
+
+// leaseContext wraps a standard context, so that deriving from it costs no goroutine.
+type leaseContext struct {
+	context.Context
+	cancel context.CancelCauseFunc
+	lease  *Lease
+}
+
+func (c *leaseContext) end(reason error) { c.cancel(c.lease.loss(reason)) }
+
+// Err checks the deadline itself: after a pause of the process, the holder may
+// run before the keeper does.
+func (c *leaseContext) Err() error {
+	l := c.lease
+	if l.scoped {
+		_ = l.parent.Err() // which may be another lease's, with its own deadline to check
+	}
+	if c.Context.Err() == nil && l.ticket.timeLeft(mono.Now()) <= 0 {
+		_ = l.held()
+	}
+	return c.Context.Err()
+}
+
+func (c *leaseContext) Value(key any) any {
+	if key == (leaseKey{}) {
+		return c.lease
+	}
+	return c.Context.Value(key)
+}

@@ -61,8 +61,6 @@ func (w workload) run(ctx context.Context, c contender, url string, length time.
 
 	start := time.Now().Add(warmUp)
 	end := start.Add(length)
-	ctx, cancel := context.WithDeadline(ctx, end.Add(stragglers))
-	defer cancel()
 
 	var group sync.WaitGroup
 	loops := make([]loop, w.clients*w.goroutines)
@@ -111,6 +109,8 @@ type loop struct {
 }
 
 func (l *loop) run(ctx context.Context) error {
+	ctx, cancel := context.WithDeadline(ctx, l.end.Add(stragglers))
+	defer cancel()
 	for asked := time.Now(); asked.Before(l.end); asked = time.Now() {
 		unlock, err := l.client.lock(ctx, l.key.name)
 		granted := time.Now()

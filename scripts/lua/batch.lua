@@ -12,13 +12,13 @@
 -- The client escapes names and owners, so every record, answer and notice is a
 -- line of plain words.
 
-local ARGV, STATE, call = ARGV, KEYS[1], redis.call
+local ARGV, STATE, call, sub = ARGV, KEYS[1], redis.call, string.sub
 local sequence, ids, slot = ARGV[3], ARGV[4], ARGV[5]
-local count, sub = #ids / 36, string.sub
+local count = #ids / 36
 
 local time = call('TIME')
-local seconds = tonumber(time[1])
-local micros = seconds * 1000000 + tonumber(time[2])
+local seconds = time[1] + 0
+local micros = seconds * 1000000 + time[2]
 local now = (micros - micros % 1000) / 1000
 
 -- The shard's record and the slot's, followed by that of each operation's lock.
@@ -27,6 +27,11 @@ if stored[1] and stored[1] ~= ARGV[1] then
   return redis.error_reply(
     'ERR ' .. STATE .. ' has format version/shard count ' .. stored[1] .. ', but this client uses ' .. ARGV[1])
 end
+local shard = {
+  token = stored[2] or '0',
+  due = (stored[3] or 0) + 0, -- when the sweep next has work
+  watched = stored[4], -- the record of the nameless lock, whose watchers hear of all others
+}
 
 -- A slot keeps its last result, which starts with the sequence, 12 digits wide.
 -- The slot # keeps nothing.
@@ -34,31 +39,24 @@ local answers, last = nil, stored[5]
 if last and last >= sequence then
   answers = sub(last, 1, 12) == sequence and string.match(last, '\n(.*)')
 end
-if answers == false or seconds > tonumber(ARGV[2]) then
+if answers == false or seconds > ARGV[2] + 0 then
   return 'late ' .. time[1]
 end
 
 local writes = {} -- field -> its new value, or false to delete it
-local shard = {
-  now = now, micros = micros, writes = writes,
-  token = stored[2] or '0',
-  due = tonumber(stored[3] or 0), -- when the sweep next has work
-  watched = stored[4], -- the record of the nameless lock, whose watchers hear of all others
-}
 local engine
 
 if not answers then
   if shard.due <= now then
-    engine = load_engine(shard)
+    engine = load_engine(shard, writes, now, micros)
     engine.sweep(not stored[1])
   end
 
-  answers = {}
-  local i, previous = 0, nil
+  local lines, i, previous = {''}, 0, nil
   for run = 6 + count, #ARGV, 4 do
     local verb, number, request = ARGV[run], ARGV[run + 1], ARGV[run + 2]
     local ticket, held -- shared by the run's simple grants, whose names all differ
-    for _ = 1, tonumber(ARGV[run + 3]) do
+    for _ = 1, ARGV[run + 3] + 0 do
       i = i + 1
       local field, id, answer = ARGV[5 + i], sub(ids, 36 * i - 35, 36 * i), 'ok'
       local record = writes[field]
@@ -71,29 +69,35 @@ if not answers then
       local simple = not (shard.watched or engine and engine.opened[field])
       if simple and verb == 'take' and not record then
         if not ticket then
-          local token = next_token(shard)
-          ticket = string.format('H %013d %s %s ', now + number, token, request)
-          held = 'held ' .. token .. ' ' .. number
+          shard.token = token_after(shard.token, micros)
+          ticket = string.format('H %013d %s %s ', now + number, shard.token, request)
+          held = 'held ' .. shard.token .. ' ' .. number
         end
         writes[field], answer = ticket .. id, held
       elseif simple and verb == 'drop' and record and sub(record, -36) == id then
         writes[field] = false
       elseif verb ~= 'skip' then
-        engine = engine or load_engine(shard)
-        answer = engine.run(field, record, verb, id, request, tonumber(number))
+        engine = engine or load_engine(shard, writes, now, micros)
+        answer = engine.run(field, record, verb, id, request, number + 0)
       end
-      answers[i], previous = answer == previous and '' or answer, answer
+      lines[i], previous = answer == previous and '' or answer, answer
     end
   end
-  answers = count == 1 and previous or table.concat(answers, '\n')
+  answers = count == 1 and previous or table.concat(lines, '\n')
   if engine then
     engine.save()
   end
 end
 
 local result = sequence .. ' ' .. time[1] .. '\n' .. answers
-local put, p, delete, d = {'#token', shard.token, slot, result}, slot == '#' and 2 or 4, {}, 0
-for field, value in pairs(writes) do
+local put, p, delete, d = {'', '', '', '', '', ''}, 0, {''}, 0 -- with room for a lone operation
+if slot ~= '#' then
+  put[1], put[2], p = slot, result, 2
+end
+if shard.token ~= stored[2] then
+  put[p + 1], put[p + 2], p = '#token', shard.token, p + 2
+end
+for field, value in next, writes do
   if value then
     put[p + 1], put[p + 2], p = field, value, p + 2
   else
@@ -101,9 +105,14 @@ for field, value in pairs(writes) do
   end
 end
 -- Deletions go first: a server that is out of memory lets a script finish once
--- it has written, so locks can still be released there.
-call_on(delete, d, 'HDEL', STATE)
-call_on(put, p, 'HSET', STATE)
+-- it has written, so locks can still be released there. The budgets in settle.lua
+-- and sweep.lua keep both lists within what unpack can take.
+if d > 0 then
+  call('HDEL', STATE, unpack(delete, 1, d))
+end
+if p > 0 then
+  call('HSET', STATE, unpack(put, 1, p))
+end
 
 if engine then
   engine.announce()

@@ -35,9 +35,17 @@ local function announce()
       delete[#delete + 1] = member
     end
   end
-  call_on(delete, #delete, 'ZREM', DUE)
-  call_on(put, #put, 'ZADD', DUE)
-  publish()
+  if #delete > 0 then
+    call('ZREM', DUE, unpack(delete))
+  end
+  -- In parts, since miniredis gives the census the whole hash at once.
+  for from = 1, #put, 2000 do
+    call('ZADD', DUE, unpack(put, from, math.min(from + 1999, #put)))
+  end
+  -- A failure here must not fail the batch. Renewals tell clients what they missed.
+  for client, lines in pairs(mail) do
+    redis.pcall('PUBLISH', STATE .. ':' .. client, table.concat(lines, '\n'))
+  end
 end
 
 return {opened = opened, sweep = sweep, run = run, save = save_all, announce = announce}

@@ -23,7 +23,7 @@ var Probe string
 // one function, which batch.lua calls only when it needs them.
 func Batch() string {
 	return join("common.lua") +
-		"local function load_engine(shard)\n" +
+		"local function load_engine(shard, writes, now, micros)\n" +
 		join("store.lua", "lookup.lua", "rules.lua", "notices.lua", "settle.lua", "sweep.lua", "ops/*.lua", "engine.lua") +
 		"end\n" +
 		join("batch.lua")

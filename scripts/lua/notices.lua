@@ -22,21 +22,32 @@ end
 local function audience(lock)
   if not lock.audience then
     lock.audience = {}
-    for _, member in ipairs(lock[WATCHER] > 0 and scan(lock, WATCHER, lock[WATCHER]) or {}) do
+    for _, member in ipairs(lock.W > 0 and scan(lock, 'W', lock.W) or {}) do
       lock.audience[sub(member, 18, -37)] = true
     end
   end
   return lock.audience
 end
 
-local NOBODY = {id = '', stamp = '0', request = {owner = '', permits = 0}}
+-- Has the lock's watchers told that its status has changed.
+local function touch(lock)
+  if lock.W > 0 and not lock.touched then
+    lock.touched = true
+    for client in pairs(audience(lock)) do
+      tell(client, 'change ' .. lock.field)
+    end
+  end
+end
 
+-- Reports what has happened to a lease, or without one, to the lock.
 local function emit(lock, what, ticket)
-  if lock[WATCHER] == 0 and not shard.watched then
+  if lock.W == 0 and not shard.watched then
     return
   end
-  local line = table.concat({'event', lock.field, lock.kind, what,
-    ticket.id, ticket.request.owner, ticket.stamp, digits(ticket.request.permits), digits(available(lock))}, ' ')
+  touch(lock)
+  ticket = ticket or {id = '', stamp = '0', request = {owner = '', permits = 0}}
+  local line = format('event %s %s %s %s %s %s %d %d', lock.field, lock.kind, what,
+    ticket.id, ticket.request.owner, ticket.stamp, ticket.request.permits, available(lock))
   local own = audience(lock)
   for client in pairs(own) do
     tell(client, line)
@@ -45,21 +56,6 @@ local function emit(lock, what, ticket)
     if not own[client] then
       tell(client, line)
     end
-  end
-end
-
--- The changes are stored by now, so a failure here must not fail the batch.
--- Clients learn what they missed from their next renewal.
-local function publish()
-  for field, lock in pairs(opened) do
-    if lock.changed and lock[WATCHER] > 0 then
-      for client in pairs(audience(lock)) do
-        tell(client, 'change ' .. field)
-      end
-    end
-  end
-  for client, lines in pairs(mail) do
-    redis.pcall('PUBLISH', STATE .. ':' .. client, table.concat(lines, '\n'))
   end
 end
 

@@ -4,11 +4,10 @@
 -- One call may touch only so many tickets. A lock that needs more stays overdue,
 -- and no operation sees it until later calls have finished the work.
 
-local BATCH_BUDGET = 384
-local budget = BATCH_BUDGET
+local budget = 384
 
 local function grant(lock, id, request, deadline)
-  local ticket = add(lock, HOLDER, id, request, deadline)
+  local ticket = add(lock, 'H', id, request, deadline)
   emit(lock, 'granted', ticket)
   return ticket
 end
@@ -16,11 +15,13 @@ end
 -- Ends a ticket in any role. For a holder, what happened is also the event.
 local function finish(lock, ticket, what)
   remove(lock, ticket)
-  if ticket.role == HOLDER then
+  if ticket.role == 'H' then
     lock.freed = true
     emit(lock, what, ticket)
-  elseif ticket.role == WATCHER then
+  elseif ticket.role == 'W' then
     lock.audience = nil
+  else
+    touch(lock)
   end
 end
 
@@ -30,46 +31,35 @@ local function evict(lock, ticket, what)
   tell(ticket.request.client, 'end ' .. ticket.id .. ' ' .. what)
 end
 
--- Evicts the tickets that list(lock, limit) yields. Returns false if some may be left.
-local function evict_all(lock, list, what)
-  while budget >= 1 do
-    local limit = math.floor(budget)
-    local tickets = list(lock, limit)
-    for _, ticket in ipairs(tickets) do
-      evict(lock, ticket, what)
-    end
-    budget = budget - #tickets
-    if #tickets < limit then
-      return true
-    end
+-- Evicts the tickets in part of a section. Returns false if some may be left.
+local function evict_all(lock, what, section, from, to)
+  local limit = math.floor(budget)
+  local doomed = limit > 0 and tickets(lock, section, limit, from, to) or {}
+  for _, ticket in ipairs(doomed) do
+    evict(lock, ticket, what)
   end
-  return false
+  budget = budget - #doomed
+  return #doomed < limit
 end
 
-local function in_role(role)
-  return function(lock, limit)
-    return first(lock, role, limit)
-  end
-end
-
-local function oversized(lock, limit)
-  return scan_tickets(lock, WAITER_BY_PERMITS, limit, format('%016d', capacity(lock) + 1))
-end
-
+-- Ends what has expired, been reset or been shrunk out. Returns false if some may be left.
 local function clear_out(lock)
-  return evict_all(lock, expired, 'expired')
-    and (not lock.resetting or evict_all(lock, in_role(HOLDER), 'reset'))
-    and (lock[WAITER] == 0 or evict_all(lock, oversized, 'oversized'))
+  if lock.sole and lock.sole.deadline <= now then
+    evict(lock, lock.sole, 'expired')
+  end
+  return evict_all(lock, 'expired', 'D', '', format('%013d', now))
+    and (not lock.resetting or evict_all(lock, 'reset', 'H'))
+    and (lock.Q == 0 or evict_all(lock, 'oversized', 'P', format('%016d', capacity(lock) + 1)))
 end
 
 -- Grants from the head of the queue, and stops at the first waiter that does not
 -- fit. A grant keeps the deadline of its place, so dead waiters' times overlap.
 local function serve(lock)
-  while lock[WAITER] > 0 and available(lock) > 0 do
+  while lock.Q > 0 and available(lock) > 0 do
     if budget < 1 then
       return false
     end
-    local head = first(lock, WAITER, 1)[1]
+    local head = tickets(lock, 'Q', '1')[1]
     if not fits(lock, head.request) then
       break
     end
@@ -81,10 +71,6 @@ local function serve(lock)
   return true
 end
 
-local function wake_observers(lock)
-  return lock[OBSERVER] == 0 or not (lock.freed or has_room(lock)) or evict_all(lock, in_role(OBSERVER), 'woken')
-end
-
 -- Returns whether the lock is up to date.
 local function settle(lock)
   local overdue = lock.due <= now
@@ -93,30 +79,30 @@ local function settle(lock)
     return false
   end
   lock.resetting = false
-  if not (serve(lock) and wake_observers(lock)) then
+  if not serve(lock) or (lock.O > 0 and (lock.freed or has_room(lock)) and not evict_all(lock, 'woken', 'O')) then
     lock.due = 0
     return false
   end
   lock.freed = false
   if overdue then
-    lock.due = earliest_deadline(lock)
+    local member = scan(lock, 'D', '1')[1]
+    lock.due = math.min(member and tonumber(sub(member, 18, 30)) or NEVER, lock.sole and lock.sole.deadline or NEVER)
   end
   return true
 end
 
 -- The owner that a refusal names: the longest-standing holder.
 local function blocker(lock)
-  local holder = first(lock, HOLDER, 1)[1]
+  local holder = lock.sole or tickets(lock, 'H', '1')[1]
   return holder and holder.request.owner or ''
 end
 
 -- How a live ticket stands. A client that waits is told when the lock is next
 -- due, since somebody must call at that time for a dead holder to be replaced.
 local function standing(lock, ticket)
-  local left = ticket.deadline - now
-  if ticket.role == HOLDER then
-    return 'held ' .. ticket.stamp .. ' ' .. digits(left)
+  if ticket.role == 'H' then
+    return format('held %s %d', ticket.stamp, ticket.deadline - now)
   end
-  return format('queued %d %d ', left, lock.due - now) .. (ticket.role == WATCHER and '' or blocker(lock))
+  return format('queued %d %d %s', ticket.deadline - now, lock.due - now, blocker(lock))
 end
 

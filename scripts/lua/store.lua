@@ -1,38 +1,41 @@
 -- How locks and their tickets are stored. A lock's field in STATE is its escaped
 -- name, and every other field starts with #.
 --
--- A ticket is a client's stake in a lock, in one of four roles, until a deadline:
+-- A ticket is a client's stake in a lock, until a deadline, in one of four roles:
+-- (H)older, waiter in the (Q)ueue, (O)bserver or (W)atcher.
 --
 --   request  client kind size permits priority place owner
 --   ticket   role deadline stamp request id
+--   summary  * number kind size override used H Q O W due resetting freed sole *
 --
--- The stamp is a holder's token, or else the order of arrival. A lock whose sole
--- ticket is a holder's has that ticket for its record. Any other has a summary,
+-- The stamp is a holder's token, or else the order of arrival. A holder that has
+-- been alone since its grant is the lock's sole, and is kept in the lock's record.
+-- If there is nothing else to remember, that ticket is the whole record.
 --
---   * number kind size override used holders waiters observers watchers due resetting freed
+-- Any other ticket is filed under the field #T<number><id>. It has members in
+-- INDEX, where all scores are 0, that run <number><section><rank><id>:
 --
--- and files each ticket under the field #T<number><id>, with members of INDEX that
--- run <number><section><rank><id>. All scores there are 0, so members sort as text.
+--   D  every ticket, by deadline    H     holders, by token
+--   Q  waiters, in grant order      O, W  observers and watchers, by client
+--   C  waiters, by client           P     waiters for several permits, by permits
 
 local STATE, DUE, INDEX = KEYS[1], KEYS[2], KEYS[3]
 local EVERY_LOCK, NEVER = '', 9999999999999
-local HOLDER, WAITER, OBSERVER, WATCHER = 'H', 'Q', 'O', 'W' -- each role is a section too
-local BY_DEADLINE, WAITER_BY_CLIENT, WAITER_BY_PERMITS = 'D', 'C', 'P'
-
 local call, format, sub = redis.call, string.format, string.sub
-local now, writes = shard.now, shard.writes
 
 local opened = {} -- field -> lock
 local requests = {} -- text -> request
 local dues = {} -- member of DUE -> its new score, or false to delete it
 
-local function digits(n)
-  return format('%d', n)
+-- Tokens also number locks, and rank waiters by arrival.
+local function next_token()
+  shard.token = token_after(shard.token, micros)
+  return shard.token
 end
 
 -- Has the sweep visit a member at the given time.
 local function schedule(member, due)
-  dues[member] = due < NEVER and digits(due)
+  dues[member] = due < NEVER and format('%d', due)
   if due < shard.due then
     shard.due, writes['#due'] = due, dues[member]
   end
@@ -43,8 +46,8 @@ local function decode_request(text)
     local client, kind, size, permits, priority, place, owner =
       string.match(text, '^(%S+) (%S+) (%d+) (%d+) (%x+) (%d+) (.*)')
     requests[text] = {
-      text = text, client = assert(client, 'unreadable record'), kind = kind, size = tonumber(size),
-      permits = tonumber(permits), priority = priority, place = tonumber(place), owner = owner,
+      text = text, client = assert(client, 'unreadable record'), kind = kind, size = size + 0,
+      permits = permits + 0, priority = priority, place = place + 0, owner = owner,
     }
   end
   return requests[text]
@@ -53,146 +56,118 @@ end
 local function decode_ticket(record)
   return {
     role = sub(record, 1, 1), deadline = tonumber(sub(record, 3, 15)), stamp = sub(record, 17, 32),
-    request = decode_request(sub(record, 34, -38)), id = sub(record, -36),
+    request = decode_request(sub(record, 34, -38)), id = sub(record, -36), record = record,
   }
 end
 
 local function encode_ticket(ticket)
-  return format('%s %013d %s %s %s', ticket.role, ticket.deadline, ticket.stamp, ticket.request.text, ticket.id)
+  return ticket.record
+    or format('%s %013d %s %s %s', ticket.role, ticket.deadline, ticket.stamp, ticket.request.text, ticket.id)
 end
 
--- lock[role] counts the tickets in that role, and none ends before lock.due.
-local function decode_lock(field, record)
-  if record and sub(record, 1, 1) == '*' then
-    local number, kind, size, override, used, holders, waiters, observers, watchers, due, resetting, freed =
-      string.match(record, '^%* (%d+) (%S+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d) (%d)$')
-    return {
-      field = field, record = record, number = assert(number, 'unreadable record'), kind = kind,
-      size = tonumber(size), override = tonumber(override), used = tonumber(used),
-      H = tonumber(holders), Q = tonumber(waiters), O = tonumber(observers), W = tonumber(watchers),
-      due = tonumber(due), scheduled = tonumber(due), resetting = resetting == '1', freed = freed == '1',
-    }
-  end
-  local lock = {
-    field = field, record = record, kind = '-', size = 0, override = 0, used = 0, H = 0, Q = 0, O = 0, W = 0,
-    due = NEVER, scheduled = not (record and shard.watched) and NEVER, -- its score in DUE; false if unknown
-  }
-  if record then
-    local sole = decode_ticket(record)
-    lock.sole, lock.due, lock.H = sole, sole.deadline, 1
-    lock.kind, lock.size, lock.used = sole.request.kind, sole.request.size, sole.request.permits
-  end
-  return lock
-end
-
+-- Returns the lock with the given field and record. lock[role] counts its tickets
+-- in that role, none ends before lock.due, and lock.scheduled is its score in DUE.
 local function open(field, record)
-  opened[field] = opened[field] or decode_lock(field, record)
-  return opened[field]
-end
-
-local function is_empty(lock)
-  return lock[HOLDER] + lock[WAITER] + lock[OBSERVER] + lock[WATCHER] + lock.override == 0
-end
-
-local function ticket_field(lock, id)
-  return '#T' .. lock.number .. id
-end
-
-local function deadline_member(lock, ticket)
-  return format('%s%s%013d%s', lock.number, BY_DEADLINE, ticket.deadline, ticket.id)
+  local lock = opened[field]
+  if lock then
+    return lock
+  elseif record and sub(record, 1, 1) == '*' then
+    local number, kind, size, override, used, holders, waiters, observers, watchers, due, resetting, freed, sole =
+      string.match(record, '^%* (%d+) (%S+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d) (%d) (.*) %*$')
+    due = assert(due, 'unreadable record') + 0
+    lock = {
+      field = field, record = record, number = number, kind = kind, size = size + 0, override = override + 0,
+      used = used + 0, H = holders + 0, Q = waiters + 0, O = observers + 0, W = watchers + 0, due = due,
+      scheduled = due, resetting = resetting == '1', freed = freed == '1', sole = sole ~= '' and decode_ticket(sole),
+    }
+  else
+    lock = {
+      field = field, record = record, kind = '-', size = 0, override = 0, used = 0, H = 0, Q = 0, O = 0, W = 0,
+      due = NEVER, scheduled = not (record and shard.watched) and NEVER, sole = record and decode_ticket(record),
+    }
+    if record then
+      local request = lock.sole.request
+      lock.kind, lock.size, lock.used, lock.H, lock.due = request.kind, request.size, request.permits, 1, lock.sole.deadline
+    end
+  end
+  opened[field] = lock
+  return lock
 end
 
 local function members(lock, ticket)
   local number, role, id, request = lock.number, ticket.role, ticket.id, ticket.request
-  local by_deadline = deadline_member(lock, ticket)
-  if role == HOLDER then
-    return {by_deadline, number .. role .. ticket.stamp .. id}
-  elseif role ~= WAITER then
-    return {by_deadline, number .. role .. request.client .. id}
+  local by_deadline = format('%sD%013d%s', number, ticket.deadline, id)
+  if role ~= 'Q' then
+    return by_deadline, number .. role .. (role == 'H' and ticket.stamp or request.client) .. id
   end
-  return {
-    by_deadline,
-    number .. role .. request.priority .. ticket.stamp .. id,
-    number .. WAITER_BY_CLIENT .. request.client .. id,
-    request.permits > 1 and format('%s%s%016d%s', number, WAITER_BY_PERMITS, request.permits, id) or nil,
-  }
+  return by_deadline, number .. 'Q' .. request.priority .. ticket.stamp .. id, number .. 'C' .. request.client .. id,
+    request.permits > 1 and format('%sP%016d%s', number, request.permits, id) or nil
 end
 
 local function file(lock, ticket)
-  lock.number = lock.number or next_token(shard)
-  local scored = {}
-  for i, member in ipairs(members(lock, ticket)) do
-    scored[2 * i - 1], scored[2 * i] = '0', member
+  lock.number = lock.number or next_token()
+  local scored = {members(lock, ticket)}
+  for i = #scored, 1, -1 do
+    scored[2 * i], scored[2 * i - 1] = scored[i], '0'
   end
   call('ZADD', INDEX, unpack(scored))
-  writes[ticket_field(lock, ticket.id)] = encode_ticket(ticket)
-end
-
-local function file_sole(lock)
-  if lock.sole then
-    file(lock, lock.sole)
-    lock.sole = nil
-  end
-end
-
-local function tally(lock, ticket, sign)
-  lock[ticket.role] = lock[ticket.role] + sign
-  if ticket.role == HOLDER then
-    lock.used = lock.used + sign * ticket.request.permits
-  end
-  lock.changed = lock.changed or ticket.role ~= WATCHER
+  writes['#T' .. lock.number .. ticket.id] = encode_ticket(ticket)
 end
 
 local function add(lock, role, id, request, deadline)
-  local ticket = {role = role, deadline = deadline, stamp = next_token(shard), request = request, id = id}
-  if role == HOLDER and is_empty(lock) then
+  local ticket = {role = role, deadline = deadline, stamp = next_token(), request = request, id = id}
+  if role ~= 'H' then
+    file(lock, ticket)
+  elseif lock.H == 0 then
     lock.sole = ticket
   else
-    file_sole(lock)
+    if lock.sole then
+      file(lock, lock.sole)
+      lock.sole = false
+    end
     file(lock, ticket)
   end
-  tally(lock, ticket, 1)
-  lock.due = math.min(lock.due, deadline)
+  lock[role], lock.used = lock[role] + 1, lock.used + (role == 'H' and request.permits or 0)
+  lock.due = deadline < lock.due and deadline or lock.due
   return ticket
 end
 
 local function remove(lock, ticket)
-  if lock.sole then
-    lock.sole = nil
+  local role = ticket.role
+  if ticket == lock.sole then
+    lock.sole = false
   else
-    call('ZREM', INDEX, unpack(members(lock, ticket)))
-    writes[ticket_field(lock, ticket.id)] = false
+    call('ZREM', INDEX, unpack({members(lock, ticket)}))
+    writes['#T' .. lock.number .. ticket.id] = false
   end
-  tally(lock, ticket, -1)
+  lock[role], lock.used = lock[role] - 1, lock.used - (role == 'H' and ticket.request.permits or 0)
 end
 
 -- Moves a ticket's deadline, but never to an earlier time.
 local function prolong(lock, ticket, deadline)
   if deadline <= ticket.deadline then
     return
-  elseif lock.sole then
-    ticket.deadline = deadline
+  elseif ticket == lock.sole then
+    ticket.deadline, ticket.record = deadline, nil
   else
-    call('ZREM', INDEX, deadline_member(lock, ticket))
-    ticket.deadline = deadline
-    call('ZADD', INDEX, '0', deadline_member(lock, ticket))
-    writes[ticket_field(lock, ticket.id)] = encode_ticket(ticket)
+    call('ZREM', INDEX, (members(lock, ticket)))
+    ticket.deadline, ticket.record = deadline, nil
+    file(lock, ticket)
   end
 end
 
--- A sole ticket goes in DUE only for the watchers of every lock. Otherwise its
--- expiry concerns nobody until the lock is next used, or the census finds it.
 local function save(lock)
-  if lock.sole and (lock.override > 0 or lock.size ~= lock.sole.request.size or lock.resetting) then
-    file_sole(lock) -- there is more to remember than the ticket says
-  end
-  local record, due = false, NEVER
-  if lock.sole then
-    record, due = encode_ticket(lock.sole), shard.watched and lock.sole.deadline or NEVER
-  elseif not is_empty(lock) then
-    lock.number, due = lock.number or next_token(shard), lock.due
-    record = format('* %s %s %d %d %d %d %d %d %d %d %d %d', lock.number, lock.kind, lock.size, lock.override, lock.used,
-      lock[HOLDER], lock[WAITER], lock[OBSERVER], lock[WATCHER], due, lock.resetting and 1 or 0, lock.freed and 1 or 0)
+  local record, due, sole = false, NEVER, lock.sole
+  local rest = lock.Q + lock.O + lock.W + lock.override
+  if sole and rest == 0 and lock.size == sole.request.size and not lock.resetting then
+    -- Unless somebody watches every lock, this one's expiry concerns nobody
+    -- until it is next used, or the census finds it.
+    record, due = encode_ticket(sole), shard.watched and sole.deadline or NEVER
+  elseif lock.H + rest > 0 then
+    lock.number, due = lock.number or next_token(), lock.due
+    record = format('* %s %s %d %d %d %d %d %d %d %d %s %s ', lock.number, lock.kind, lock.size, lock.override, lock.used,
+      lock.H, lock.Q, lock.O, lock.W, due, lock.resetting and '1' or '0', lock.freed and '1' or '0')
+      .. (sole and encode_ticket(sole) or '') .. ' *'
   end
   if record ~= lock.record then
     writes[lock.field] = record

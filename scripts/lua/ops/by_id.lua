@@ -9,7 +9,7 @@ local function on_lease(change)
       return refusal
     end
     local ticket = find(lock, id)
-    return ticket and ticket.role == HOLDER and change(lock, ticket, number) or 'gone'
+    return ticket and ticket.role == 'H' and change(lock, ticket, number) or 'gone'
   end
 end
 
@@ -19,7 +19,7 @@ end
 ops.release = on_lease(function(lock, ticket)
   evict(lock, ticket, 'released')
   settle(lock)
-  return 'ok ' .. digits(available(lock))
+  return format('ok %d', available(lock))
 end)
 
 local MAX_TTL = 365 * 24 * 3600 * 1000
@@ -31,10 +31,10 @@ local MAX_TTL = 365 * 24 * 3600 * 1000
 ops.extend = on_lease(function(lock, ticket, extra)
   local deadline = ticket.deadline + extra
   if deadline - now > MAX_TTL then
-    return 'overlong ' .. digits(deadline - now)
+    return format('overlong %d', deadline - now)
   end
   prolong(lock, ticket, deadline)
-  lock.changed = true
+  touch(lock)
   tell(ticket.request.client, 'check ' .. ticket.id)
   return standing(lock, ticket)
 end)

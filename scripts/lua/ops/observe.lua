@@ -7,12 +7,10 @@ function ops.observe(lock, id, request)
   if refusal then
     return refusal
   end
-  local known = find(lock, id)
-  if known then
-    return standing(lock, known)
-  elseif has_room(lock) then
+  if has_room(lock) then
     return 'ok'
   end
-  return standing(lock, add(lock, OBSERVER, id, request, now + request.place))
+  touch(lock)
+  return standing(lock, add(lock, 'O', id, request, now + request.place))
 end
 

@@ -7,8 +7,8 @@ function ops.reset(lock, _, request)
   if refusal then
     return refusal
   end
-  if lock[HOLDER] == 0 then
-    emit(lock, 'reset', NOBODY)
+  if lock.H == 0 then
+    emit(lock, 'reset')
   end
   lock.resetting, lock.due = true, 0
   settle(lock)

@@ -8,8 +8,8 @@ function ops.resize(lock, _, request, size)
   if refusal then
     return refusal
   end
-  lock.size, lock.override, lock.changed, lock.due = request.size, size, true, 0
-  emit(lock, 'resized', NOBODY)
+  lock.size, lock.override, lock.due = request.size, size, 0
+  emit(lock, 'resized')
   settle(lock)
   return 'ok'
 end

@@ -12,14 +12,16 @@ function ops.status(lock, _, request, limit)
   end
 
   local function own(role, section)
-    return lock[role] > 0 and call('ZLEXCOUNT', INDEX, bounds(lock, section, request.client, request.client)) or 0
+    local prefix = lock[role] > 0 and '[' .. lock.number .. section .. request.client
+    return prefix and call('ZLEXCOUNT', INDEX, prefix, prefix .. '~') or 0
   end
-  local words = {format('ok %d %d %d %d %d %d %d', capacity(lock), available(lock),
-    lock[HOLDER], lock[WAITER], lock[OBSERVER], own(WAITER, WAITER_BY_CLIENT), own(OBSERVER, OBSERVER))}
-  for _, role in ipairs({HOLDER, WAITER}) do
-    for _, ticket in ipairs(first(lock, role, limit)) do
-      words[#words + 1] = table.concat({role, ticket.id, ticket.request.owner, digits(ticket.request.permits),
-        ticket.request.priority, ticket.stamp, digits(ticket.deadline - now)}, ' ')
+  local words = {format('ok %d %d %d %d %d %d %d',
+    capacity(lock), available(lock), lock.H, lock.Q, lock.O, own('Q', 'C'), own('O', 'O'))}
+  for _, role in ipairs({'H', 'Q'}) do
+    for _, ticket in ipairs(tickets(lock, role, limit)) do
+      local asked = ticket.request
+      words[#words + 1] = format('%s %s %s %d %s %s %d',
+        role, ticket.id, asked.owner, asked.permits, asked.priority, ticket.stamp, ticket.deadline - now)
     end
   end
   budget = budget - (#words - 1) / 2

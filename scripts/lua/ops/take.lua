@@ -9,18 +9,20 @@ function ops.take(lock, id, request, ttl)
   if refusal then
     return refusal
   end
-  local known = find(lock, id) -- resent after an outage that its slot did not outlast
+  -- A lease, unlike a place, can outlast its slot's memory in a long outage.
+  local known = lock.H > 0 and (not lock.sole or lock.sole.id == id) and find(lock, id)
   if known then
     return standing(lock, known)
   elseif request.permits > capacity(lock) then
-    return 'oversized ' .. digits(capacity(lock))
+    return format('oversized %d', capacity(lock))
   end
 
   -- Priorities are encoded so that the higher one sorts first.
-  if fits(lock, request) and (lock[WAITER] == 0 or request.priority < first(lock, WAITER, 1)[1].request.priority) then
+  if fits(lock, request) and (lock.Q == 0 or request.priority < tickets(lock, 'Q', '1')[1].request.priority) then
     return standing(lock, grant(lock, id, request, now + ttl))
   elseif request.place > 0 then
-    return standing(lock, add(lock, WAITER, id, request, now + request.place))
+    touch(lock)
+    return standing(lock, add(lock, 'Q', id, request, now + request.place))
   end
   return 'busy ' .. blocker(lock)
 end

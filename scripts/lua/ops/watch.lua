@@ -4,18 +4,15 @@
 -- Answer   queued left due
 
 function ops.watch(lock, id, request, resumed)
-  local known = find(lock, id)
-  if known then
-    return standing(lock, known)
-  end
-  local ticket = add(lock, WATCHER, id, request, now + request.place)
+  local ticket = add(lock, 'W', id, request, now + request.place)
   lock.audience = nil
   if resumed == 1 then
     tell(request.client, 'gap ' .. lock.field)
   end
-  if lock.field == EVERY_LOCK and lock[WATCHER] == 1 then
+  if lock.field == EVERY_LOCK and lock.W == 1 then
     shard.watched = true
-    restart_census() -- to list the leases that were taken while nobody watched
+    writes['#census'] = '0' -- start afresh, to list the leases that were taken while nobody watched
+    schedule('#census', now)
   end
   return standing(lock, ticket)
 end

@@ -31,36 +31,59 @@ type contender struct {
 }
 
 var (
-	holdfastMutex = contender{"holdfast", withHoldfast(func(ctx context.Context, f *holdfast.Factory, name string) (*holdfast.Lease, error) {
-		return f.Mutex(name).Lock(ctx)
-	})}
-	holdfastSemaphore = contender{"holdfast", withHoldfast(func(ctx context.Context, f *holdfast.Factory, name string) (*holdfast.Lease, error) {
-		return f.Semaphore(name, 3).Acquire(ctx, 2)
-	})}
+	holdfastMutex     = contender{"holdfast", withOwnConnection(lockMutex)}
+	holdfastSemaphore = contender{"holdfast", withOwnConnection(takePermits)}
+	holdfastBorrowed  = contender{"holdfast", withBorrowedClient}
 
 	peers = []contender{
 		{"redsync", withRedsync},
 		{"redislock", withRedislock(nil)},
-		{"redislock, auto-pipelined", withRedislock(&redis.AutoPipelineOptions{})},
+		{"redislock, auto-pipelined", withRedislock(redis.DefaultBlockingAutoPipelineOptions())},
 		{"redislock, full duplex", withRedislock(&redis.AutoPipelineOptions{FullDuplex: true})},
 		{"rueidislock", withRueidislock},
 	}
 )
 
-func withHoldfast(acquire func(context.Context, *holdfast.Factory, string) (*holdfast.Lease, error)) func(context.Context, string) (client, error) {
+type acquirer func(ctx context.Context, f *holdfast.Factory, name string) (*holdfast.Lease, error)
+
+func lockMutex(ctx context.Context, f *holdfast.Factory, name string) (*holdfast.Lease, error) {
+	return f.Mutex(name).Lock(ctx)
+}
+
+func takePermits(ctx context.Context, f *holdfast.Factory, name string) (*holdfast.Lease, error) {
+	return f.Semaphore(name, 3).Acquire(ctx, 2)
+}
+
+func (acquire acquirer) client(f *holdfast.Factory, hangUp func() error) client {
+	return client{close: hangUp, lock: func(ctx context.Context, name string) (func() error, error) {
+		lease, err := acquire(ctx, f, name)
+		return func() error { return lease.Release(ctx) }, err
+	}}
+}
+
+func withOwnConnection(acquire acquirer) func(context.Context, string) (client, error) {
 	return func(ctx context.Context, url string) (client, error) {
 		f, err := holdfast.Open(ctx, url)
 		if err != nil {
 			return client{}, err
 		}
-		return client{close: f.Close, lock: func(ctx context.Context, name string) (func() error, error) {
-			lease, err := acquire(ctx, f, name)
-			return func() error { return lease.Release(ctx) }, err
-		}}, nil
+		return acquire.client(f, f.Close), nil
 	}
 }
 
-// dial gives the peers a pool that no goroutine has to wait for.
+func withBorrowedClient(ctx context.Context, url string) (client, error) {
+	rdb, err := dial(url)
+	if err != nil {
+		return client{}, err
+	}
+	f, err := holdfast.New(ctx, rdb)
+	if err != nil {
+		return client{}, errors.Join(err, rdb.Close())
+	}
+	return acquirer(lockMutex).client(f, func() error { return errors.Join(f.Close(), rdb.Close()) }), nil
+}
+
+// dial returns a go-redis client with a larger pool than the default, which suits the peers.
 func dial(url string) (*redis.Client, error) {
 	options, err := redis.ParseURL(url)
 	if err != nil {
@@ -90,13 +113,7 @@ func withRedislock(pipelining *redis.AutoPipelineOptions) func(context.Context, 
 		}
 		locks := redislock.New(rdb)
 		if pipelining != nil {
-			rdb.Options().AutoPipelineOptions = nil
-			var pipeliner *redis.AutoPipeliner
-			if pipelining.FullDuplex {
-				pipeliner, err = rdb.AutoPipelineWithOptions(pipelining)
-			} else {
-				pipeliner, err = rdb.AutoPipeline()
-			}
+			pipeliner, err := rdb.AutoPipelineWithOptions(pipelining)
 			if err != nil {
 				return client{}, errors.Join(err, rdb.Close())
 			}

@@ -21,8 +21,8 @@ import (
 
 var (
 	redisURL  = flag.String("redis", "", "`URL` of the server (default: start the first one on the PATH)")
-	rounds    = flag.Int("rounds", 7, "measurements of each library on each workload")
-	length    = flag.Duration("time", time.Second, "length of one measurement")
+	rounds    = flag.Int("rounds", 15, "measurements of each library on each workload")
+	length    = flag.Duration("time", 500*time.Millisecond, "length of one measurement")
 	only      = flag.String("only", "", "run only the workloads whose name contains this `text`")
 	peerNames = flag.String("peers", "", "run only the peers whose name matches this `regexp`")
 	verbose   = flag.Bool("v", false, "print every measurement to standard error")
@@ -75,7 +75,7 @@ func run(ctx context.Context) error {
 	fmt.Printf("%s, %s, %d cores; medians of %d rounds of %v\n\n", serverName, runtime.Version(), runtime.NumCPU(), *rounds, *length)
 	printHeader()
 	for _, w := range workloads {
-		if !strings.Contains(w.name, *only) {
+		if !selected(w.name) {
 			continue
 		}
 		results, err := measure(ctx, w, url)
@@ -84,8 +84,13 @@ func run(ctx context.Context) error {
 		}
 		printRows(w, results)
 	}
+	if selected("held leases") {
+		return measureHeld(ctx, url)
+	}
 	return nil
 }
+
+func selected(name string) bool { return strings.Contains(name, *only) }
 
 // measure returns the medians of holdfast and then of each peer. The libraries
 // take turns within each round, so that a slow spell of the machine hits all alike.

@@ -21,7 +21,11 @@ func printRows(w workload, results []result) {
 	for _, r := range results {
 		rates, p99s = append(rates, r.rate), append(p99s, r.p99.Seconds()*1000)
 	}
-	printRow(w.name, "%.0f", rates, slices.Max, fmt.Sprintf("≥ %g×", w.wantRate), func(ratio float64) bool { return ratio >= w.wantRate })
+	target := "none"
+	if w.wantRate > 0 {
+		target = fmt.Sprintf("≥ %g×", w.wantRate)
+	}
+	printRow(w.name, "%.0f", rates, slices.Max, target, func(ratio float64) bool { return ratio >= w.wantRate })
 	if w.wantP99 > 0 {
 		printRow("… its p99 wait", "%.1f ms", p99s, slices.Min, fmt.Sprintf("≤ %g×", w.wantP99), func(ratio float64) bool { return ratio <= w.wantP99 })
 	}

@@ -21,7 +21,7 @@ type workload struct {
 	hold       time.Duration
 	pause      time.Duration
 
-	wantRate float64 // times the best peer's, at least
+	wantRate float64 // times the best peer's, at least; 0 for no target
 	wantP99  float64 // times the best peer's, at most; 0 for no target
 }
 
@@ -34,6 +34,7 @@ var workloads = []workload{
 		oneKey: true, hold: 100 * time.Microsecond, pause: time.Millisecond, wantRate: 1.3, wantP99: 0.2,
 	},
 	{name: "Semaphore, 64 goroutines, own names", subject: holdfastSemaphore, clients: 1, goroutines: 64, wantRate: 1.5},
+	{name: "1 goroutine, borrowed go-redis client", subject: holdfastBorrowed, clients: 1, goroutines: 1},
 }
 
 const (

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/redis/go-redis/v9"
 
@@ -14,9 +15,10 @@ const clusterShards = 64
 
 // Shards returns how many shards locks are spread over on this kind of client.
 func Shards(rdb redis.UniversalClient) (int, error) {
-	switch rdb.(type) {
-	case nil:
+	if client := reflect.ValueOf(rdb); rdb == nil || (client.Kind() == reflect.Pointer && client.IsNil()) {
 		return 0, errors.New("holdfast: the Redis client is nil")
+	}
+	switch rdb.(type) {
 	case *redis.Ring, *redis.MultiDBClient:
 		return 0, fmt.Errorf("holdfast: a %T turns to another server when one is down, where held locks look free; "+
 			"use a single server, Sentinel or Cluster", rdb)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 // Dial returns a client for a Redis URL, or a bare host:port. It does no I/O,
 // and its errors never show the password.
 func Dial(url string) (*redis.Client, error) {
-	options, err := parse(strings.TrimSpace(url))
+	options, err := parse(url)
 	if err != nil {
 		return nil, fmt.Errorf("holdfast: bad Redis URL: %w", err)
 	}
@@ -26,7 +27,11 @@ func Dial(url string) (*redis.Client, error) {
 	return redis.NewClient(options), nil
 }
 
+// quoted matches the pieces of a URL that parsers repeat in their complaints.
+var quoted = regexp.MustCompile(`:? ?"(\\.|[^"\\])*"`)
+
 func parse(url string) (*redis.Options, error) {
+	url = strings.TrimSpace(url)
 	if url == "" {
 		return nil, errors.New("it is empty; expected the form redis://host:6379/0")
 	}
@@ -34,18 +39,14 @@ func parse(url string) (*redis.Options, error) {
 	if !hasScheme || strings.ContainsAny(scheme, ":@") {
 		scheme, rest = "redis", url
 	}
-	at := strings.LastIndex(rest, "@")
-	if at < 0 {
-		return redis.ParseURL(scheme + "://" + rest)
-	}
 
-	// A parser's complaints quote the URL, so it sees the password only once the rest has passed.
-	credentials, address := rest[:at], rest[at+1:]
-	if _, err := redis.ParseURL(scheme + "://" + address); err != nil {
-		return nil, err
+	// Try without the credentials first, to tell whose fault a failure is.
+	at := strings.LastIndex(rest, "@")
+	if _, err := redis.ParseURL(scheme + "://" + rest[at+1:]); err != nil {
+		return nil, errors.New(quoted.ReplaceAllString(err.Error(), ""))
 	}
 	options, err := redis.ParseURL(scheme + "://" + rest)
-	if err != nil || strings.ContainsAny(credentials, "/?#") {
+	if err != nil || strings.ContainsAny(rest[:at+1], "/?#") {
 		return nil, errors.New("percent-encode the special characters in the user name and password, and any @ after them")
 	}
 	return options, nil

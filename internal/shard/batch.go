@@ -20,7 +20,8 @@ func (b *batch) encode(format, client string, notAfter int64) []any {
 	for i := range ops {
 		ids = appendID(ids, ops[i].ID)
 	}
-	args := append(b.args[:0], format, notAfter, firstSequence+b.sequence, ids, &b.slot)
+	args := b.args[:0]
+	args = append(args, format, notAfter, firstSequence+b.sequence, ids, &b.slot)
 	for i := range ops {
 		args = append(args, &ops[i].Field) // unlike the string, its address needs no allocation
 	}

@@ -38,11 +38,11 @@ func (l Layout) Channels(client string) []string {
 }
 
 func (l Layout) channel(shard int, client string) string {
-	return l.keys(shard)[0] + ":" + client
+	return l.Keys(shard)[0] + ":" + client
 }
 
-// keys returns all the keys of a shard, in the order that the script expects.
-func (l Layout) keys(shard int) []string {
+// Keys returns all the keys of a shard, in the order that the script expects.
+func (l Layout) Keys(shard int) []string {
 	base := escapeBraces.Replace(l.Prefix) + ":{" + strconv.Itoa(shard) + "}:"
 	return []string{base + "state", base + "due", base + "index"}
 }

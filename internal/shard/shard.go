@@ -44,7 +44,7 @@ type Shard struct {
 func New(rdb redis.Scripter, layout Layout, index int, client string) *Shard {
 	s := &Shard{
 		rdb: rdb, heeds: heedsDeadlines(rdb), client: client,
-		keys: layout.keys(index), channel: layout.channel(index, client), format: layout.format(),
+		keys: layout.Keys(index), channel: layout.channel(index, client), format: layout.format(),
 	}
 	s.work.L = &s.mu
 	for i := range slotCount {

@@ -63,7 +63,6 @@ func StartEmbedded() (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.ClockTTL(true)
 	return &Server{Addr: m.Addr(), Stop: m.Close}, nil
 }
 

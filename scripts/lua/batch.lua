@@ -97,7 +97,7 @@ end
 if shard.token ~= stored[2] then
   put[p + 1], put[p + 2], p = '#token', shard.token, p + 2
 end
-for field, value in next, writes do
+for field, value in pairs(writes) do
   if value then
     put[p + 1], put[p + 2], p = field, value, p + 2
   else

@@ -1,0 +1,185 @@
+package holdfast_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/holdfast/holdfast"
+)
+
+var ctx = context.Background()
+
+// startRedis stands in for the address of your server.
+func startRedis() string {
+	server, err := miniredis.Run()
+	check(err)
+	return server.Addr()
+}
+
+func open() *holdfast.Factory {
+	f, err := holdfast.Open(ctx, "redis://"+startRedis())
+	check(err)
+	return f
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func Example() {
+	f, err := holdfast.Open(ctx, "redis://"+startRedis())
+	check(err)
+	defer f.Close()
+
+	check(f.Mutex("invoice:42").Do(ctx, func(ctx context.Context) error {
+		fmt.Println("charging, with nobody else inside")
+		return ctx.Err() // not nil once the lock is lost
+	}))
+	// Output: charging, with nobody else inside
+}
+
+func ExampleNew() {
+	// With ContextTimeoutEnabled, a lone caller's round trip is a little quicker.
+	rdb := redis.NewClient(&redis.Options{Addr: startRedis(), ContextTimeoutEnabled: true})
+	defer rdb.Close()
+
+	f, err := holdfast.New(ctx, rdb, holdfast.WithPrefix("billing"), holdfast.WithTTL(10*time.Second))
+	check(err)
+	check(f.Close())
+	fmt.Println(rdb.Ping(ctx).Val())
+	// Output: PONG
+}
+
+func ExampleFactory_Shutdown() {
+	f := open()
+	lease, err := f.Mutex("batch").Lock(ctx)
+	check(err)
+	time.AfterFunc(50*time.Millisecond, func() {
+		fmt.Println("the holder finishes")
+		check(lease.Release(ctx))
+	})
+
+	check(f.Shutdown(ctx))
+	_, err = f.Mutex("batch").Lock(ctx)
+	fmt.Println(err)
+	// Output:
+	// the holder finishes
+	// holdfast: the factory is closed
+}
+
+func ExampleFactory_Subscribe() {
+	f := open()
+	defer f.Close()
+	sub, err := f.Subscribe(ctx, "exports")
+	check(err)
+	defer sub.Close()
+
+	check(f.Semaphore("exports", 3).Do(ctx, 2, func(context.Context) error { return nil }))
+	for range 2 {
+		ev := <-sub.Events()
+		fmt.Println(ev.Kind, ev.Permits, ev.Remaining)
+	}
+	// Output:
+	// semaphore.granted 2 1
+	// semaphore.released 2 3
+}
+
+func ExampleLeaseFrom() {
+	f := open()
+	defer f.Close()
+
+	var highest int64 // kept by the storage, which refuses anything lower
+	for range 2 {
+		check(f.Mutex("ledger").Do(ctx, func(ctx context.Context) error {
+			token := holdfast.LeaseFrom(ctx).Token()
+			fmt.Println("accepted:", token > highest)
+			highest = token
+			return nil
+		}))
+	}
+	// Output:
+	// accepted: true
+	// accepted: true
+}
+
+func ExampleWithWait() {
+	f := open()
+	defer f.Close()
+	lease, err := f.Mutex("report").Lock(ctx, holdfast.WithOwner("nightly"))
+	check(err)
+	defer lease.Release(ctx)
+
+	_, err = f.Mutex("report").Lock(ctx, holdfast.WithWait(500*time.Millisecond))
+	fmt.Println(errors.Is(err, context.DeadlineExceeded))
+	fmt.Println(err)
+	// Output:
+	// true
+	// holdfast: "report" is held by "nightly": context deadline exceeded
+}
+
+func ExampleWithPriority() {
+	f := open()
+	defer f.Close()
+	m := f.Mutex("printer")
+	lease, err := m.Lock(ctx)
+	check(err)
+
+	turns := make(chan string)
+	for name, priority := range map[string]holdfast.Priority{"low": holdfast.Low, "high": holdfast.High} {
+		go func() {
+			check(m.Do(ctx, func(context.Context) error { turns <- name; return nil }, holdfast.WithPriority(priority)))
+		}()
+	}
+	for status := range m.WatchStatus(ctx) {
+		if status.Waiting == 2 {
+			break
+		}
+	}
+	check(lease.Release(ctx))
+	fmt.Println(<-turns, <-turns)
+	check(f.Shutdown(ctx))
+	// Output: high low
+}
+
+func ExampleWithTTL() {
+	f := open()
+	defer f.Close()
+	lease, err := f.Mutex("import").Lock(ctx, holdfast.WithTTL(time.Second))
+	check(err)
+	defer lease.Release(ctx)
+
+	time.Sleep(1200 * time.Millisecond) // the TTL only matters if this process dies
+	fmt.Println(lease.Context().Err())
+	// Output: <nil>
+}
+
+func ExampleWithFixedTTL() {
+	f := open()
+	defer f.Close()
+	lease, err := f.Mutex("reminder").TryLock(ctx, holdfast.WithFixedTTL(300*time.Millisecond))
+	check(err)
+
+	<-lease.Context().Done()
+	fmt.Println(context.Cause(lease.Context()))
+	// Output: holdfast: the lease was lost: "reminder": its time ran out
+}
+
+func ExampleWithMaxHold() {
+	f := open()
+	defer f.Close()
+
+	err := f.Mutex("import").Do(ctx, func(ctx context.Context) error {
+		<-ctx.Done() // stuck
+		return ctx.Err()
+	}, holdfast.WithTTL(300*time.Millisecond), holdfast.WithMaxHold(200*time.Millisecond))
+	fmt.Println(errors.Is(err, holdfast.ErrLost))
+	// Output: true
+}

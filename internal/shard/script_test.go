@@ -1,0 +1,83 @@
+package shard
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/holdfast/holdfast/internal/testserver"
+)
+
+func eachShard(t *testing.T, test func(t *testing.T, s *Shard, rdb *redis.Client)) {
+	testserver.Each(t, func(t *testing.T, server *testserver.Server) {
+		rdb := redis.NewClient(&redis.Options{Addr: server.Addr})
+		defer rdb.Close()
+		s := New(rdb, Layout{Prefix: "test", Shards: 1}, 0, "client")
+		require.NoError(t, s.Check(t.Context()))
+		test(t, s, rdb)
+	})
+}
+
+func try(field string, size int) Op {
+	return Op{Field: field, ID: uuid.New(), Action: Action{
+		Verb: "take", Number: 60000, Request: Request{Kind: "semaphore", Size: size, Permits: 1, Owner: "me"},
+	}}
+}
+
+func drop(taken Op) Op { return newDrop(taken.Field, taken.ID).op }
+
+// send returns the first word of each answer.
+func send(t *testing.T, s *Shard, sequence int64, ops ...Op) (outcomes []string) {
+	t.Helper()
+	b := &batch{slot: "#Sclient0", sequence: sequence, ops: ops}
+	require.NoError(t, s.evaluate(t.Context(), b))
+	for _, answer := range b.answers {
+		outcomes = append(outcomes, answer.Next())
+	}
+	return outcomes
+}
+
+func TestOperationsOnOneLockInOneBatchSeeEachOther(t *testing.T) {
+	eachShard(t, func(t *testing.T, s *Shard, _ *redis.Client) {
+		a, b := try("x", 1), try("x", 1)
+		assert.Equal(t, []string{"held", "busy", "busy", "held"}, send(t, s, 1, a, b, b, try("y", 1)))
+		assert.Equal(t, []string{"ok", "held", "gone", "busy"}, send(t, s, 2, drop(a), b, drop(a), a))
+		assert.Equal(t, []string{"busy", "ok", "held", "ok"}, send(t, s, 3, a, drop(b), a, skip))
+		assert.Equal(t, []string{"busy"}, send(t, s, 4, b))
+	})
+}
+
+func TestResentBatchIsReplayedAndOlderOneDropped(t *testing.T) {
+	eachShard(t, func(t *testing.T, s *Shard, _ *redis.Client) {
+		op := try("x", 1)
+		send(t, s, 9, op)
+		assert.Equal(t, []string{"ok"}, send(t, s, 10, drop(op)))
+		assert.Equal(t, []string{"ok"}, send(t, s, 10, drop(op)))
+		require.ErrorIs(t, s.evaluate(t.Context(), &batch{slot: "#Sclient0", sequence: 9, ops: []Op{op}}), errLate)
+		assert.Equal(t, []string{"gone"}, send(t, s, 11, drop(op)))
+	})
+}
+
+func TestBatchPastItsValidityDoesNotRun(t *testing.T) {
+	eachShard(t, func(t *testing.T, s *Shard, _ *redis.Client) {
+		s.serverStart.Add(-int64((validity + 2*time.Second) / time.Second))
+		require.ErrorIs(t, s.evaluate(t.Context(), &batch{slot: "#Sclient0", sequence: 1, ops: []Op{try("x", 1)}}), errLate)
+		assert.Equal(t, []string{"held"}, send(t, s, 2, try("x", 1)), "the refusal has also set our clock right")
+	})
+}
+
+func TestTakeResentAfterItsSlotIsForgottenTakesOnce(t *testing.T) {
+	eachShard(t, func(t *testing.T, s *Shard, rdb *redis.Client) {
+		for i, op := range []Op{try("x", 2), try("x", 2)} {
+			for range 2 {
+				assert.Equal(t, []string{"held"}, send(t, s, int64(i), op))
+				require.NoError(t, rdb.HDel(t.Context(), s.keys[0], "#Sclient0").Err())
+			}
+		}
+		assert.Equal(t, []string{"busy"}, send(t, s, 2, try("x", 2)))
+	})
+}

@@ -1,0 +1,352 @@
+package test_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/internal/testserver"
+)
+
+// faulty runs test with a factory behind a proxy: on its own connection, and on a borrowed one.
+func faulty(t *testing.T, test func(e env, p *proxy, f *holdfast.Factory)) {
+	t.Parallel()
+	for name, connect := range map[string]func(*proxy, ...holdfast.FactoryOption) *holdfast.Factory{
+		"own": (*proxy).open, "borrowed": (*proxy).borrow,
+	} {
+		t.Run(name, func(t *testing.T) {
+			each(t, func(e env) {
+				p := e.proxy()
+				f := connect(p)
+				e.status(f.Mutex("warm")) // after which a lone caller sends for itself
+				test(e, p, f)
+			})
+		})
+	}
+}
+
+// loseReply runs call, and loses the reply to its request after meanwhile has run.
+func loseReply(p *proxy, verb string, call func() error, meanwhile func()) {
+	p.Helper()
+	trap := p.trap(verb)
+	done := background(call)
+	request := receive(p.env, trap)
+	request.deliver()
+	meanwhile()
+	request.hangUp()
+	require.NoError(p, receive(p.env, done))
+}
+
+func TestResentAcquireTakesOnePermit(t *testing.T) {
+	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
+		s := f.Semaphore("s", 2)
+		var lease *holdfast.Lease
+		loseReply(p, "take", func() (err error) { lease, err = s.TryAcquire(e.ctx, 1); return err }, func() {})
+		status := e.status(s)
+		assert.Equal(e, 1, status.Available)
+		assert.Equal(e, lease.Token(), status.Holders[0].Token)
+		e.release(lease)
+	})
+}
+
+func TestResentReleaseSparesTheNewcomer(t *testing.T) {
+	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
+		other := e.open().Mutex("m")
+		for verb, release := range map[string]func(*holdfast.Lease) error{
+			"drop":    func(lease *holdfast.Lease) error { return lease.Release(e.ctx) },
+			"release": func(lease *holdfast.Lease) error { return f.Mutex("m").Release(e.ctx, lease.ID()) },
+			"reset":   func(*holdfast.Lease) error { return f.Mutex("m").Reset(e.ctx) },
+		} {
+			lease := e.held(f.Mutex("m").Lock(e.ctx))
+			var newcomer *holdfast.Lease
+			loseReply(p, verb, func() error { return release(lease) }, func() { newcomer = e.held(other.TryLock(e.ctx)) })
+			e.release(newcomer)
+		}
+	})
+}
+
+func TestResentExtendAddsOnce(t *testing.T) {
+	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
+		lease := e.held(f.Mutex("m").Lock(e.ctx))
+		loseReply(p, "extend", func() error { return lease.Extend(e.ctx, time.Hour) }, func() {})
+		assert.InDelta(e, time.Hour, e.status(f.Mutex("m")).Holders[0].TimeLeft, float64(time.Minute))
+	})
+}
+
+func TestAcquireThatArrivesAfterItsCancellationLeavesNothing(t *testing.T) {
+	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
+		for _, connectionLives := range []bool{true, false} {
+			trap, calls := p.trap("take"), p.calls()
+			ctx, cancel := context.WithCancel(e.ctx)
+			done := e.start(func() (*holdfast.Lease, error) { return f.Mutex("m").Lock(ctx, holdfast.WithFixedTTL(time.Hour)) })
+			request := receive(e, trap)
+			cancel()
+			cancelled := time.Now()
+			o := receive(e, done)
+			assert.Less(e, o.at.Sub(cancelled), slack)
+			if o.err == nil { // a resend had beaten the cancellation
+				e.release(o.lease)
+			}
+
+			if connectionLives {
+				request.answer(request.deliver())
+			} else {
+				request.hangUp()
+				e.until("the resend and the clean-up have followed it", func() bool { return p.calls() >= calls+3 })
+				e.untilClean()
+				request.deliver()
+			}
+			e.untilClean()
+		}
+	})
+}
+
+func TestCancelledCallerDoesNotFailItsBatch(t *testing.T) {
+	each(t, func(e env) {
+		p := e.proxy()
+		f := p.borrow()
+		p.set(refusing)
+		ctx, cancel := context.WithCancel(e.ctx)
+		var waits []<-chan outcome
+		for _, name := range []string{"a", "b", "c", "d", "e", "f"} {
+			waits = append(waits, e.start(func() (*holdfast.Lease, error) { return f.Mutex(name).Lock(e.ctx) }))
+			e.start(func() (*holdfast.Lease, error) { return f.Mutex(name + "!").Lock(ctx) })
+		}
+		time.Sleep(ttl / 3)
+		cancel()
+		time.Sleep(ttl / 3)
+		p.set(passing)
+		for _, wait := range waits {
+			e.release(e.granted(wait))
+		}
+		e.untilClean()
+	})
+}
+
+func TestRenewalInFlightDuringARelease(t *testing.T) {
+	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
+		trap := p.trap("renew")
+		lease := e.held(f.Mutex("m").Lock(e.ctx, holdfast.WithTTL(ttl)))
+		renewal := receive(e, trap)
+		e.release(lease)
+		renewal.answer(renewal.deliver())
+
+		assert.Empty(e, e.traces())
+		e.release(lease)
+		assert.NotErrorIs(e, context.Cause(lease.Context()), holdfast.ErrLost)
+	})
+}
+
+func TestLeaseSurvivesOneFailedRenewal(t *testing.T) {
+	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
+		lease := e.held(f.Mutex("m").Lock(e.ctx, holdfast.WithTTL(2*ttl)))
+		receive(e, p.trap("renew")).hangUp()
+		unanswered := receive(e, p.trap("renew"))
+		time.Sleep(2 * ttl)
+		e.release(lease)
+		unanswered.hangUp()
+	})
+}
+
+func TestCutOffHolderStopsBeforeAnotherIsGranted(t *testing.T) {
+	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
+		lease := e.held(f.Mutex("m").Lock(e.ctx, holdfast.WithTTL(ttl)))
+		derived, cancel := context.WithCancel(lease.Context())
+		defer cancel()
+		time.Sleep(ttl / 2)
+		p.set(silent)
+		cut := time.Now()
+
+		successor := e.held(e.open().Mutex("m").Lock(e.ctx))
+		require.Error(e, lease.Context().Err())
+		require.ErrorIs(e, context.Cause(derived), holdfast.ErrLost)
+		assert.Less(e, time.Since(cut), ttl+slack)
+
+		p.set(passing)
+		require.ErrorIs(e, lease.Release(e.ctx), holdfast.ErrLost)
+		e.release(successor)
+	})
+}
+
+func TestDeadlineCountsFromTheSendingOfTheRequest(t *testing.T) {
+	each(t, func(e env) {
+		p := e.proxy()
+		m := p.borrow().Mutex("m", holdfast.WithFixedTTL(4*ttl))
+		trap := p.trap("take")
+		done := e.start(func() (*holdfast.Lease, error) { return m.Lock(e.ctx) })
+		request := receive(e, trap)
+		reply := request.deliver()
+		time.Sleep(ttl)
+		request.answer(reply)
+		lease := e.granted(done)
+		p.set(refusing)
+
+		e.held(e.open().Mutex("m").Lock(e.ctx))
+		assert.Error(e, lease.Context().Err())
+	})
+}
+
+func TestGrantThatExpiredOnItsWayIsNotReturned(t *testing.T) {
+	each(t, func(e env) {
+		p := e.proxy()
+		m := p.borrow().Mutex("m", holdfast.WithTTL(ttl))
+		trap := p.trap("take")
+		done := e.start(func() (*holdfast.Lease, error) { return m.Lock(e.ctx) })
+		request := receive(e, trap)
+		reply := request.deliver()
+		other := e.held(e.open().Mutex("m").Lock(e.ctx))
+		request.answer(reply)
+
+		e.untilWaiting(m, 1)
+		e.release(other)
+		assert.Greater(e, e.granted(done).Token(), other.Token())
+	})
+}
+
+func TestLostNoticesOnlyDelay(t *testing.T) {
+	each(t, func(e env) {
+		p := e.proxy()
+		f, direct := p.open(), e.open()
+		holder := e.held(direct.Mutex("m").Lock(e.ctx))
+		wait, observer := e.enqueue(f.Mutex("m")), e.observe(f.Mutex("m"))
+		fixed := e.held(f.Mutex("fixed").Lock(e.ctx, holdfast.WithFixedTTL(6*time.Second)))
+
+		p.deafen(true)
+		start := time.Now()
+		e.release(holder)
+		require.NoError(e, direct.Mutex("fixed").Reset(e.ctx))
+		e.granted(wait)
+		require.NoError(e, receive(e, observer))
+		assert.Less(e, time.Since(start), time.Second+slack)
+		assert.Less(e, e.lost(fixed).Sub(start), 2*time.Second+slack)
+	})
+}
+
+func TestWaiterRidesOutAnOutage(t *testing.T) {
+	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
+		for _, outage := range []time.Duration{0, 2 * ttl} { // the longer costs it its place
+			holder := e.held(e.open().Mutex("m").Lock(e.ctx))
+			wait := e.enqueue(f.Mutex("m", holdfast.WithTTL(ttl)))
+			p.set(refusing)
+			e.release(holder)
+			time.Sleep(outage)
+			p.set(passing)
+			e.release(e.granted(wait))
+		}
+	})
+}
+
+func TestCallsThatDoNotWaitReportAnOutage(t *testing.T) {
+	for name, state := range map[string]proxyState{"refusing": refusing, "silent": silent} {
+		t.Run(name, func(t *testing.T) {
+			faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
+				lease := e.held(f.Mutex("held").Lock(e.ctx, holdfast.WithFixedTTL(time.Hour)))
+				kept := e.held(e.open().Mutex("kept").Lock(e.ctx))
+				p.set(state)
+				m := f.Mutex("m", holdfast.WithFixedTTL(time.Hour))
+				for _, done := range []<-chan error{
+					background(func() error { _, err := m.TryLock(e.ctx); return err }),
+					background(func() error { _, err := m.Status(e.ctx); return err }),
+					background(func() error { _, err := f.Subscribe(e.ctx); return err }),
+					background(func() error { return f.Mutex("kept").Reset(e.ctx) }),
+					background(func() error { return lease.Release(e.ctx) }),
+				} {
+					require.ErrorIs(e, receive(e, done), holdfast.ErrUnavailable)
+				}
+				_, err := m.Lock(e.ctx, holdfast.WithWait(ttl/3))
+				require.ErrorIs(e, err, context.DeadlineExceeded)
+				require.ErrorIs(e, err, holdfast.ErrUnavailable)
+
+				p.set(passing)
+				e.until("the release has gone through", func() bool { return len(e.traces()) == 1 })
+				e.release(kept) // the reset that failed has not run since
+			})
+		})
+	}
+}
+
+func TestScriptFlushGoesUnnoticed(t *testing.T) {
+	each(t, func(e env) {
+		m, rdb := e.open().Mutex("m", holdfast.WithTTL(ttl)), e.redis()
+		flush := func() { require.NoError(e, rdb.ScriptFlush(e.ctx).Err()) }
+		flush()
+		lease := e.held(m.TryLock(e.ctx))
+		flush()
+		time.Sleep(ttl + ttl/2)
+		flush()
+		e.release(lease)
+	})
+}
+
+func TestLossOfDataEndsLeasesAndRequeuesWaiters(t *testing.T) {
+	each(t, func(e env) {
+		m := e.open().Mutex("m", holdfast.WithTTL(ttl))
+		lease := e.held(m.Lock(e.ctx))
+		wait := e.enqueue(m)
+		require.NoError(e, e.redis().FlushAll(e.ctx).Err())
+		e.lost(lease)
+		assert.Greater(e, e.granted(wait).Token(), lease.Token())
+	})
+}
+
+func TestUnreadableRecordFailsAlone(t *testing.T) {
+	each(t, func(e env) {
+		f, rdb := e.open(), e.redis()
+		require.NoError(e, rdb.HSet(e.ctx, "holdfast:{0}:state", "bad", "junk", "#due", 0).Err())
+		require.NoError(e, rdb.Do(e.ctx, "zadd", "holdfast:{0}:due", 0, "bad").Err())
+		var good, bad []<-chan outcome
+		for _, name := range []string{"a", "b", "c", "d", "e", "f", "g", "h"} {
+			bad = append(bad, e.start(func() (*holdfast.Lease, error) { return f.Mutex("bad").Lock(e.ctx) }))
+			good = append(good, e.start(func() (*holdfast.Lease, error) { return f.Mutex(name).Lock(e.ctx) }))
+		}
+		for i := range good {
+			e.granted(good[i])
+			assert.ErrorContains(e, receive(e, bad[i]).err, `the operation on "bad" failed`)
+		}
+	})
+}
+
+// Only the embedded server's clock can be set. To the client, that is the same as its own being off.
+func TestClocksAnHourApartHaveNoEffect(t *testing.T) {
+	t.Parallel()
+	for _, offset := range []time.Duration{-time.Hour, time.Hour} {
+		server := miniredis.RunT(t)
+		e := newEnv(t, &testserver.Server{Addr: server.Addr()})
+		server.SetTime(time.Now().Add(offset))
+		ticking := background(func() error {
+			for ; e.ctx.Err() == nil; time.Sleep(time.Millisecond) {
+				server.SetTime(time.Now().Add(offset))
+			}
+			return nil
+		})
+		t.Cleanup(func() { <-ticking })
+
+		m := e.open().Mutex("m")
+		start := time.Now()
+		fixed := e.held(m.Lock(e.ctx, holdfast.WithFixedTTL(ttl)))
+		renewed := e.held(m.Lock(e.ctx, holdfast.WithTTL(ttl)))
+		assert.WithinRange(e, e.lost(fixed), start.Add(ttl-ttl/10), start.Add(ttl+slack))
+		time.Sleep(ttl + ttl/2)
+		e.release(renewed)
+	}
+}
+
+func TestAbandonedRecordsAreSweptAway(t *testing.T) {
+	t.Parallel()
+	server := miniredis.RunT(t)
+	e := newEnv(t, &testserver.Server{Addr: server.Addr()})
+	crashed, survivor := e.open(), e.open()
+	e.held(crashed.Mutex("m").Lock(e.ctx, holdfast.WithFixedTTL(time.Second)))
+	require.NoError(e, crashed.Close())
+
+	server.SetTime(time.Now().Add(time.Minute))
+	e.status(survivor.Mutex("other"))
+	e.untilClean()
+	fields, _ := server.HKeys("holdfast:{0}:state")
+	assert.Len(e, fields, 6, "the shard's own five, and the survivor's slot")
+}

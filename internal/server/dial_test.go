@@ -16,13 +16,13 @@ func TestURLsAsPeopleWriteThem(t *testing.T) {
 	for url, want := range map[string]parsed{
 		"redis://localhost":                  {address: "localhost:6379"},
 		"localhost:7000":                     {address: "localhost:7000"},
-		" REDIS://localhost:7000/2\r\n ":     {address: "localhost:7000", db: 2},
+		"REDIS://localhost:7000/2":           {address: "localhost:7000", db: 2},
 		"rediss://app:p%2Fw@localhost:7000/": {address: "localhost:7000", user: "app", password: "p/w", tls: true},
 		"redis://:p@w@[::1]:7000":            {address: "[::1]:7000", password: "p@w"},
 		":pw@localhost":                      {address: "localhost:6379", password: "pw"},
 		"unix://:pw@/run/redis.sock?db=3":    {address: "/run/redis.sock", password: "pw", db: 3},
 	} {
-		options, err := parse(url)
+		options, err := parse(" " + url + "\r\n")
 		require.NoError(t, err, url)
 		assert.Equal(t, want, parsed{options.Addr, options.Username, options.Password, options.DB, options.TLSConfig != nil})
 	}

@@ -67,8 +67,7 @@ func (p *proxy) open(options ...holdfast.FactoryOption) *holdfast.Factory {
 	return p.use(holdfast.Open(p.ctx, p.listener.Addr().String(), options...))
 }
 
-// borrow returns a factory on a default go-redis client, which resends by itself
-// and ignores deadlines.
+// borrow returns a factory on a default go-redis client, which ignores deadlines.
 func (p *proxy) borrow(options ...holdfast.FactoryOption) *holdfast.Factory {
 	p.Helper()
 	rdb := redis.NewClient(&redis.Options{Addr: p.listener.Addr().String()})

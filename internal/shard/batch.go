@@ -11,29 +11,29 @@ type batch struct {
 	sequence int64
 	ops      []Op
 	answers  []Words
-	args     []any
 }
 
-func (b *batch) encode(format, client string, notAfter int64) []any {
+// encode returns the whole command.
+func (b *batch) encode(s *Shard, notAfter int64) []any {
 	ops := b.ops
-	ids := make([]byte, 0, 36*len(ops))
+	var ids strings.Builder
+	ids.Grow(idLength * len(ops))
 	for i := range ops {
-		ids = appendID(ids, ops[i].ID)
+		writeID(&ids, ops[i].ID)
 	}
-	args := b.args[:0]
-	args = append(args, format, notAfter, firstSequence+b.sequence, ids, &b.slot)
+	args := make([]any, 0, len(s.preamble)+len(ops)+12)
+	args = append(append(args, s.preamble...), notAfter, firstSequence+b.sequence, ids.String(), b.slot)
 	for i := range ops {
-		args = append(args, &ops[i].Field) // unlike the string, its address needs no allocation
+		args = append(args, ops[i].Field)
 	}
 	for len(ops) > 0 {
 		action, n := &ops[0].Action, 1
 		for n < len(ops) && ops[n].Action == *action {
 			n++
 		}
-		args = append(args, &action.Verb, &action.Number, action.Request.encode(client), n)
+		args = append(args, action.Verb, action.Number, action.Request.encode(s.client), n)
 		ops = ops[n:]
 	}
-	b.args = args
 	return args
 }
 

@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -68,13 +69,16 @@ func Unescape(word string) string {
 	return text
 }
 
-// appendID is id.String without the allocation.
-func appendID(b []byte, id uuid.UUID) []byte {
+const idLength = 36
+
+// writeID writes id.String() without its allocation.
+func writeID(to *strings.Builder, id uuid.UUID) {
+	b := make([]byte, 0, idLength)
 	b = append(hex.AppendEncode(b, id[:4]), '-')
 	b = append(hex.AppendEncode(b, id[4:6]), '-')
 	b = append(hex.AppendEncode(b, id[6:8]), '-')
 	b = append(hex.AppendEncode(b, id[8:10]), '-')
-	return hex.AppendEncode(b, id[10:])
+	to.Write(hex.AppendEncode(b, id[10:]))
 }
 
 // Millis rounds up, so that Redis never grants less than was asked.

@@ -25,7 +25,8 @@ const (
 )
 
 var (
-	batchScript = redis.NewScript(lua.Batch())
+	batchSource = lua.Batch()
+	batchHash   = redis.NewScript(batchSource).Hash()
 	probeScript = redis.NewScript(lua.Probe)
 )
 
@@ -53,7 +54,10 @@ func (s *Shard) Send(ctx context.Context, ops []Op) ([]Words, error) {
 // evaluate makes one call of the script.
 func (s *Shard) evaluate(ctx context.Context, b *batch) error {
 	notAfter := s.serverStart.Load() + seconds(mono.Now().Add(validity))
-	result, err := batchScript.Run(ctx, s.rdb, s.keys, b.encode(s.format, s.client, notAfter)...).Text()
+	result, err := s.sendOnce(ctx, b.encode(s, notAfter))
+	if redis.HasErrorPrefix(err, "NOSCRIPT") {
+		result, err = s.sendOnce(ctx, append([]any{"eval", batchSource}, b.encode(s, notAfter)[2:]...))
+	}
 	if err != nil {
 		outage := Classify(err)
 		s.outage.Store(&outage)
@@ -71,6 +75,19 @@ func (s *Shard) evaluate(ctx context.Context, b *batch) error {
 		s.sweep()
 	}
 	return nil
+}
+
+// unrepeated is a command that go-redis does not resend. Its copies would still
+// hold the operations of callers who have been told that they failed.
+type unrepeated struct{ *redis.StringCmd }
+
+func (unrepeated) NoRetry() bool { return true }
+
+func (s *Shard) sendOnce(ctx context.Context, args []any) (string, error) {
+	command := redis.NewStringCmd(ctx, args...)
+	command.SetFirstKeyPos(3)
+	err := s.rdb.Process(ctx, unrepeated{command})
+	return command.Val(), err
 }
 
 func seconds(i mono.Instant) int64 { return int64(time.Duration(i) / time.Second) }

@@ -18,12 +18,12 @@ const slotCount = 2
 // which takes all of them at once. There is no timer: batches grow only as
 // large as the load makes them.
 type Shard struct {
-	rdb     redis.Scripter
-	heeds   bool // rdb ends a read at its context's deadline
-	client  string
-	keys    []string
-	channel string
-	format  string
+	rdb      redis.UniversalClient
+	heeds    bool // rdb ends a read at its context's deadline
+	client   string
+	keys     []string
+	channel  string
+	preamble []any // how each call of the script starts
 
 	serverStart atomic.Int64          // the server's clock at mono's zero, in seconds; it only dates batches
 	outage      atomic.Pointer[error] // why the latest call failed, if it did
@@ -41,11 +41,12 @@ type Shard struct {
 }
 
 // New returns the client's way to the shard with the given index. It does no I/O.
-func New(rdb redis.Scripter, layout Layout, index int, client string) *Shard {
+func New(rdb redis.UniversalClient, layout Layout, index int, client string) *Shard {
 	s := &Shard{
 		rdb: rdb, heeds: heedsDeadlines(rdb), client: client,
-		keys: layout.Keys(index), channel: layout.channel(index, client), format: layout.format(),
+		keys: layout.Keys(index), channel: layout.channel(index, client),
 	}
+	s.preamble = []any{"evalsha", batchHash, len(s.keys), s.keys[0], s.keys[1], s.keys[2], layout.format()}
 	s.work.L = &s.mu
 	for i := range slotCount {
 		s.slots = append(s.slots, newSlot(s, slotField(client, i)))
@@ -53,7 +54,7 @@ func New(rdb redis.Scripter, layout Layout, index int, client string) *Shard {
 	return s
 }
 
-func heedsDeadlines(rdb redis.Scripter) bool {
+func heedsDeadlines(rdb redis.UniversalClient) bool {
 	client, ok := rdb.(*redis.Client)
 	return ok && client.Options().ContextTimeoutEnabled && client.Options().ReadTimeout >= 0
 }

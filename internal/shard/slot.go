@@ -14,7 +14,7 @@ const (
 	// Callers that do not wait for a lock hear of an outage when a batch has
 	// failed twice and for persistence, or has had no answer for patience.
 	persistence = 500 * time.Millisecond
-	patience    = 5 * time.Second
+	patience    = 6 * time.Second // time for a resend after go-redis's default read timeout
 
 	firstPause, longestPause = 5 * time.Millisecond, 250 * time.Millisecond
 

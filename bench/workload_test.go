@@ -24,9 +24,9 @@ func TestEveryContenderRuns(t *testing.T) {
 }
 
 func TestBrokenLockIsCaught(t *testing.T) {
-	nothing := func() error { return nil }
+	succeed := func() error { return nil }
 	broken := contender{connect: func(context.Context, string) (client, error) {
-		return client{close: nothing, lock: func(context.Context, string) (func() error, error) { return nothing, nil }}, nil
+		return client{close: succeed, lock: func(context.Context, string) (func() error, error) { return succeed, nil }}, nil
 	}}
 	w := contended
 	w.hold = 50 * time.Millisecond // long enough to overlap on one core

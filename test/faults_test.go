@@ -246,14 +246,13 @@ func TestCallsThatDoNotWaitReportAnOutage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
 				lease := e.held(f.Mutex("held").Lock(e.ctx, holdfast.WithFixedTTL(time.Hour)))
-				kept := e.held(e.open().Mutex("kept").Lock(e.ctx))
 				p.set(state)
 				m := f.Mutex("m", holdfast.WithFixedTTL(time.Hour))
 				for _, done := range []<-chan error{
 					background(func() error { _, err := m.TryLock(e.ctx); return err }),
 					background(func() error { _, err := m.Status(e.ctx); return err }),
 					background(func() error { _, err := f.Subscribe(e.ctx); return err }),
-					background(func() error { return f.Mutex("kept").Reset(e.ctx) }),
+					background(func() error { return m.Reset(e.ctx) }),
 					background(func() error { return lease.Release(e.ctx) }),
 				} {
 					require.ErrorIs(e, receive(e, done), holdfast.ErrUnavailable)
@@ -263,11 +262,23 @@ func TestCallsThatDoNotWaitReportAnOutage(t *testing.T) {
 				require.ErrorIs(e, err, holdfast.ErrUnavailable)
 
 				p.set(passing)
-				e.until("the release has gone through", func() bool { return len(e.traces()) == 1 })
-				e.release(kept) // the reset that failed has not run since
+				e.untilClean() // the release goes through
 			})
 		})
 	}
+}
+
+func TestFailedResetIsNotSentAgain(t *testing.T) {
+	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
+		lease := e.held(e.open().Mutex("m").Lock(e.ctx))
+		p.set(refusing)
+		require.ErrorIs(e, f.Mutex("m").Reset(e.ctx), holdfast.ErrUnavailable)
+		calls := p.calls()
+		p.set(passing)
+		e.until("its batch has been resent", func() bool { return p.calls() > calls })
+		require.NoError(e, f.Shutdown(e.ctx))
+		e.release(lease)
+	})
 }
 
 func TestScriptFlushGoesUnnoticed(t *testing.T) {

@@ -45,8 +45,8 @@ func (m *Mutex) Do(ctx context.Context, fn func(context.Context) error, options 
 
 // Lead runs fn as the leader among all who call Lead on this name. When the lease
 // is lost, fn's context ends, and once fn has returned Lead stands for election
-// again. It returns when fn does with its lease intact, when ctx ends or when the
-// factory closes. An inherited WithWait does not apply.
+// again. It returns when fn does with its lease intact, when ctx ends, when the
+// factory closes, or when Redis refuses it for good. An inherited WithWait does not apply.
 func (m *Mutex) Lead(ctx context.Context, fn func(context.Context) error, options ...waitqueue.Option) error {
 	return m.queue.Lead(ctx, 1, fn, options)
 }

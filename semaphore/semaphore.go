@@ -61,7 +61,8 @@ func (s *Semaphore) Extend(ctx context.Context, id string, d time.Duration) erro
 // Shrinking revokes nothing, and fails the waiters that can no longer fit.
 func (s *Semaphore) Resize(ctx context.Context, size int) error { return s.queue.Resize(ctx, size) }
 
-// ClearResize removes the override, which leaves the semaphore with this handle's size.
+// ClearResize removes the override. While the semaphore is in use, this handle must
+// have the size of the one that last acquired.
 func (s *Semaphore) ClearResize(ctx context.Context) error { return s.queue.ClearResize(ctx) }
 
 // Observe returns once a try for one permit would succeed, or at the next

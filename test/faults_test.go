@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -130,7 +131,7 @@ func TestCancelledCallerDoesNotFailItsBatch(t *testing.T) {
 
 func TestRenewalInFlightDuringARelease(t *testing.T) {
 	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
-		trap := p.trap("renew")
+		trap := p.trap("hold")
 		lease := e.held(f.Mutex("m").Lock(e.ctx, holdfast.WithTTL(ttl)))
 		renewal := receive(e, trap)
 		e.release(lease)
@@ -145,8 +146,8 @@ func TestRenewalInFlightDuringARelease(t *testing.T) {
 func TestLeaseSurvivesOneFailedRenewal(t *testing.T) {
 	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
 		lease := e.held(f.Mutex("m").Lock(e.ctx, holdfast.WithTTL(2*ttl)))
-		receive(e, p.trap("renew")).hangUp()
-		unanswered := receive(e, p.trap("renew"))
+		receive(e, p.trap("hold")).hangUp()
+		unanswered := receive(e, p.trap("hold"))
 		time.Sleep(2 * ttl)
 		e.release(lease)
 		unanswered.hangUp()
@@ -302,6 +303,84 @@ func TestLossOfDataEndsLeasesAndRequeuesWaiters(t *testing.T) {
 		require.NoError(e, e.redis().FlushAll(e.ctx).Err())
 		e.lost(lease)
 		assert.Greater(e, e.granted(wait).Token(), lease.Token())
+	})
+}
+
+// snapshot returns a function that puts the locks back as they are now, as a
+// failover to a replica that was behind would.
+func (e env) snapshot() (restore func()) {
+	rdb := e.redis()
+	keys := []string{"holdfast:{0}:state", "holdfast:{0}:due", "holdfast:{0}:index"}
+	state := rdb.HGetAll(e.ctx, keys[0]).Val()
+	due, index := rdb.ZRangeWithScores(e.ctx, keys[1], 0, -1).Val(), rdb.ZRangeWithScores(e.ctx, keys[2], 0, -1).Val()
+	return func() {
+		_, err := rdb.TxPipelined(e.ctx, func(tx redis.Pipeliner) error {
+			tx.Del(e.ctx, keys...)
+			tx.HSet(e.ctx, keys[0], state)
+			tx.ZAdd(e.ctx, keys[1], due...)
+			tx.ZAdd(e.ctx, keys[2], index...)
+			return nil
+		})
+		require.NoError(e, err)
+	}
+}
+
+func TestHolderNoticesThatItsGrantWasRolledBack(t *testing.T) {
+	for name, grantedAgain := range map[string]bool{"back in the queue": false, "granted again": true} {
+		t.Run(name, func(t *testing.T) {
+			each(t, func(e env) {
+				m := e.open().Mutex("m")
+				first := e.held(m.Lock(e.ctx))
+				wait := e.enqueue(e.open().Mutex("m"), holdfast.WithTTL(3*time.Second))
+				restore := e.snapshot()
+				e.release(first)
+				second := e.granted(wait)
+
+				restore()
+				if grantedAgain {
+					require.NoError(e, m.Release(e.ctx, first.ID()))
+				}
+				e.lost(second)
+			})
+		})
+	}
+}
+
+func TestOldGrantNoticeDoesNotVouchForANewPlace(t *testing.T) {
+	each(t, func(e env) {
+		p := e.proxy()
+		m, other := p.borrow().Mutex("m"), e.open().Mutex("m")
+		holder := e.held(other.Lock(e.ctx, holdfast.WithOwner("holder")))
+		restore, trap := e.snapshot(), p.trap("take")
+		wait := e.start(func() (*holdfast.Lease, error) { return m.Lock(e.ctx) })
+		request := receive(e, trap)
+		request.deliver()
+		e.release(holder)
+		time.Sleep(ttl / 3) // the notice of the grant arrives
+
+		restore()
+		request.answer(request.deliver()) // the take runs anew, and is queued
+		time.Sleep(ttl)
+		require.Empty(e, wait)
+		require.NoError(e, other.Release(e.ctx, holder.ID()))
+		lease := e.granted(wait)
+		assert.Equal(e, lease.Token(), e.status(m).Holders[0].Token)
+	})
+}
+
+func TestAcquireUnansweredForLongStartsOverUnderANewID(t *testing.T) {
+	each(t, func(e env) {
+		p := e.proxy()
+		m := p.open().Mutex("m")
+		trap := p.trap("take") // the factory's first call, which no caller sends for itself
+		wait := e.start(func() (*holdfast.Lease, error) { return m.Lock(e.ctx) })
+		request := receive(e, trap)
+		p.set(refusing)
+		request.deliver()
+		abandoned := e.status(e.open().Mutex("m")).Holders[0].ID
+		time.Sleep(2 * ttl)
+		p.set(passing)
+		assert.NotEqual(e, abandoned, e.granted(wait).ID())
 	})
 }
 

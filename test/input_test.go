@@ -239,17 +239,25 @@ func TestLeastPrivilegedUserWorks(t *testing.T) {
 	}))
 }
 
-func TestFullServerRefusesLocksButLetsThemGo(t *testing.T) {
+func TestFullServerIsAnOutageOnlyForNewLocks(t *testing.T) {
 	t.Parallel()
 	testserver.EachReal(t, inEnv(func(e env) {
-		f := e.open()
-		lease := e.held(f.Mutex("m").Lock(e.ctx))
-		require.NoError(e, e.redis().ConfigSet(e.ctx, "maxmemory", "1").Err())
-		for _, name := range []string{"m", "other"} {
-			_, err := f.Mutex(name).Lock(e.ctx)
+		f, rdb := e.open(holdfast.WithTTL(ttl)), e.redis()
+		e.subscribe(f, "watched")
+		plain, watched := e.held(f.Mutex("plain").Lock(e.ctx)), e.held(f.Mutex("watched").Lock(e.ctx))
+		require.NoError(e, rdb.ConfigSet(e.ctx, "maxmemory", "1").Err())
+		for range 3 { // more often than there are slots
+			_, err := f.Mutex("new").TryLock(e.ctx)
+			require.ErrorIs(e, err, holdfast.ErrUnavailable)
 			require.ErrorContains(e, err, "OOM")
 		}
-		e.release(lease)
-		assert.Empty(e, e.traces())
+		e.release(watched)
+		assert.Equal(e, 1, e.status(f.Mutex("plain")).Holding)
+		e.release(plain)
+
+		wait := e.start(func() (*holdfast.Lease, error) { return f.Mutex("new").Lock(e.ctx) })
+		time.Sleep(ttl)
+		require.NoError(e, rdb.ConfigSet(e.ctx, "maxmemory", "0").Err())
+		e.granted(wait)
 	}))
 }

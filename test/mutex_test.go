@@ -215,6 +215,9 @@ func TestReleaseByID(t *testing.T) {
 		require.ErrorIs(e, lease.Extend(e.ctx, time.Second), holdfast.ErrLost)
 		require.ErrorIs(e, theirs.Release(e.ctx, lease.ID()), holdfast.ErrNotHeld)
 		assert.Equal(e, successor.ID(), e.status(mine).Holders[0].ID)
+
+		require.NoError(e, mine.Release(e.ctx, successor.ID()))
+		assert.Error(e, successor.Context().Err(), "at once, within one factory")
 	})
 }
 

@@ -102,7 +102,9 @@ func TestResizeOverridesEveryHandleUntilCleared(t *testing.T) {
 		require.NoError(e, s.Reset(e.ctx))
 		assert.Equal(e, 6, e.status(f.Semaphore("s", 2)).Available, "when idle, and after a reset")
 
-		lease := e.held(f.Semaphore("s", 9).Acquire(e.ctx, 1))
+		lease := e.held(s.Acquire(e.ctx, 1))
+		require.NoError(e, f.Semaphore("s", 100).Resize(e.ctx, 2))
+		require.ErrorContains(e, f.Semaphore("s", 100).ClearResize(e.ctx), "size 1, but this handle has size 100")
 		require.NoError(e, s.ClearResize(e.ctx))
 		assert.Equal(e, 0, e.status(s).Available)
 		e.release(lease)

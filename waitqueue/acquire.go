@@ -3,6 +3,7 @@ package waitqueue
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/holdfast/holdfast/internal/mono"
@@ -13,19 +14,19 @@ var errTooSlow = fmt.Errorf("%w: the grant ended before it arrived", ErrUnavaila
 
 // Acquire waits its turn for permits, through an outage of Redis too.
 func (q *Queue) Acquire(ctx context.Context, permits int, options []Option) (*Lease, error) {
-	return q.acquire(ctx, demand{permits: permits, mode: shard.Patient, settings: q.settings.with(options)})
+	return q.acquire(ctx, demand{permits: permits, mode: shard.Waiting, settings: q.settings.with(options)})
 }
 
 // TryAcquire takes permits if that is possible now without passing a waiter.
 func (q *Queue) TryAcquire(ctx context.Context, permits int, options []Option) (*Lease, error) {
-	return q.acquire(ctx, demand{permits: permits, mode: shard.Prompt, settings: q.settings.with(options)})
+	return q.acquire(ctx, demand{permits: permits, mode: shard.Plain, settings: q.settings.with(options)})
 }
 
 // demand is what one call asks for.
 type demand struct {
 	settings
 	permits int
-	mode    shard.Mode // Patient waits in line, Prompt is a try
+	mode    shard.Mode // Waiting waits in line, Plain is a try
 	scoped  bool       // the lease is Do's, and ends with the call
 }
 
@@ -41,10 +42,10 @@ func (q *Queue) acquire(ctx context.Context, d demand) (*Lease, error) {
 		switch {
 		case err == nil:
 			return lease, nil
-		case !isEnding(err):
-			return nil, err
-		case d.mode == shard.Prompt:
+		case d.mode == shard.Plain && isEnding(err):
 			return nil, errTooSlow
+		case d.mode == shard.Plain || !startsOver(wait, err):
+			return nil, err
 		}
 	}
 }
@@ -57,11 +58,18 @@ func (s settings) limit(ctx context.Context) (context.Context, context.CancelFun
 	return context.WithTimeout(ctx, s.wait)
 }
 
+// startsOver reports whether a call that waits goes on after err, with a new
+// ticket. The shard paces its reports of an outage, so this needs no pause.
+func startsOver(ctx context.Context, err error) bool {
+	gaveUp := errors.Is(err, ErrClosed) || (ctx.Err() != nil && errors.Is(err, ctx.Err()))
+	return !gaveUp && (isEnding(err) || errors.Is(err, ErrUnavailable))
+}
+
 // attempt makes t a lease, or leaves nothing of it behind.
 func (q *Queue) attempt(ctx context.Context, t *ticket, d demand) error {
 	op := q.op("take", shard.Millis(d.lifetime()))
 	op.Request.Permits, op.Request.Priority, op.Request.Owner = d.permits, int(d.priority), cmp.Or(d.owner, q.engine.label)
-	if d.mode == shard.Patient {
+	if d.mode == shard.Waiting {
 		op.Request.Place = d.place()
 	}
 	if d.permits > q.size {
@@ -72,22 +80,19 @@ func (q *Queue) attempt(ctx context.Context, t *ticket, d demand) error {
 	if err != nil {
 		return err
 	}
-	// A grant lacks its full time if its answer was slow, and a grant to a waiter
-	// has only what was left of its place. A renewal confirms such a grant.
-	var short bool
+	var doubtful bool
 	switch line := answer.Line; line.Next() {
 	case "held":
-		short = mono.Now().Sub(answer.Sent) > d.lifetime()/2
+		doubtful = mono.Now().Sub(answer.Sent) > d.lifetime()/2
 	case "queued":
-		t.hear(answer)
-		err = t.wait(ctx, q.engine.refusing)
-		short = d.fixedTTL != 0 || t.timeLeft(mono.Now()) < d.lifetime()/2
+		doubtful, err = t.awaitGrant(ctx, d, answer)
+		answer = shard.Answer{}
 	default:
 		t.discard()
 		return q.refusal(op, answer.Line)
 	}
-	if err == nil && short {
-		answer, err = t.lane.Do(ctx, t.op("renew", d.lifetime()), d.mode)
+	if err == nil && doubtful {
+		answer, err = t.lane.Do(ctx, t.op("hold", d.lifetime()), d.mode)
 	}
 	if err == nil {
 		err = t.lease(d, answer)
@@ -98,8 +103,21 @@ func (q *Queue) attempt(ctx context.Context, t *ticket, d demand) error {
 	return nil
 }
 
-// lease takes in the latest answer and turns the granted ticket into a lease,
-// unless it is too late for that.
+// awaitGrant waits in line. The grant has only what was left of the place, so it
+// needs confirming if that is too little, or if its time must count from now. It
+// also does if its notice came before the answer: nothing says which is the newer.
+func (t *ticket) awaitGrant(ctx context.Context, d demand, queued shard.Answer) (doubtful bool, err error) {
+	t.lane.engine.mu.Lock()
+	overtaken := t.token != 0
+	t.update(queued, mono.Now())
+	t.lane.engine.mu.Unlock()
+
+	err = t.wait(ctx, t.lane.engine.refusing)
+	return overtaken || d.fixedTTL != 0 || t.timeLeft(mono.Now()) < d.lifetime()/2, err
+}
+
+// lease takes in the answer, if there is a new one, and turns the granted ticket
+// into a lease, unless it is too late for that.
 func (t *ticket) lease(d demand, answer shard.Answer) error {
 	now := mono.Now()
 	t.lane.engine.mu.Lock()
@@ -110,7 +128,7 @@ func (t *ticket) lease(d demand, answer shard.Answer) error {
 		return ErrClosed
 	case t.ended != nil:
 		return t.ended
-	case t.timeLeft(now) <= 0:
+	case t.token == 0 || t.timeLeft(now) <= 0:
 		return errExpired
 	}
 

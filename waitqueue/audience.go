@@ -2,7 +2,6 @@ package waitqueue
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/holdfast/holdfast/internal/shard"
@@ -101,9 +100,9 @@ func (a *audience) keep(ctx context.Context, w *watch, s *lane, field string) er
 	op := shard.Op{Field: field, Action: shard.Action{Verb: "watch", Request: shard.Request{Kind: "-", Place: longestPlace}}}
 	for live := false; ; {
 		t := &ticket{}
-		answer, err := s.file(ctx, t, op, shard.Prompt)
+		answer, err := s.file(ctx, t, op, shard.Plain)
 		switch {
-		case live && ctx.Err() == nil && errors.Is(err, ErrUnavailable):
+		case live && startsOver(ctx, err):
 			continue
 		case err != nil:
 			return err

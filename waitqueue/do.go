@@ -31,7 +31,7 @@ func (q *Queue) do(ctx context.Context, permits int, fn func(context.Context) er
 	if fn == nil {
 		return false, errors.New("holdfast: the function to run is nil")
 	}
-	lease, err := q.acquire(ctx, demand{settings: s, permits: permits, mode: shard.Patient, scoped: true})
+	lease, err := q.acquire(ctx, demand{settings: s, permits: permits, mode: shard.Waiting, scoped: true})
 	if err != nil {
 		return false, err
 	}

@@ -14,7 +14,6 @@ const (
 	// A renewal also tells what a lost notice would have, so these bound that delay.
 	longestLeaseInterval = 5 * time.Second
 	longestPlaceInterval = time.Second
-	shortestPause        = 5 * time.Millisecond
 
 	// couriers is how many renewal calls a shard may have in flight. There is
 	// more than one so that a call on a dead connection does not hold up the next.
@@ -184,12 +183,8 @@ func (k *keeper) collect(l *lane) (tickets []*ticket, ops []shard.Op) {
 	for len(l.backlog) > 0 && len(ops) < shard.MaxBatch {
 		t := l.backlog[0]
 		l.backlog[0], l.backlog = nil, l.backlog[1:]
-		switch t.listed = false; {
-		case t.ended != nil:
-		case now < t.renewUntil:
-			tickets, ops = append(tickets, t), append(ops, t.op("renew", t.ttl))
-		default:
-			tickets, ops = append(tickets, t), append(ops, t.op("renew", 0))
+		if t.listed = false; t.ended == nil {
+			tickets, ops = append(tickets, t), append(ops, t.renewal(now))
 		}
 	}
 	if len(ops) == 0 {

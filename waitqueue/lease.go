@@ -16,9 +16,9 @@ type Lease struct {
 	ticket ticket
 	parent context.Context // the acquiring call's
 
-	releasing sync.Mutex // guards freed and wasGone
-	freed     bool       // Redis has confirmed the release
-	wasGone   bool       // and said that the lease had ended before
+	releasing sync.Mutex // guards what follows
+	dropped   bool       // Redis has answered the release
+	wasGone   bool       // and no longer had the lease
 
 	scoped bool // the lease's context ends with parent
 }
@@ -45,7 +45,7 @@ func (l *Lease) Extend(ctx context.Context, d time.Duration) error {
 		return err
 	}
 	t := &l.ticket
-	answer, err := t.lane.Do(ctx, t.op("extend", d), shard.Prompt)
+	answer, err := t.lane.Do(ctx, t.op("extend", d), shard.Plain)
 	if err == nil && !t.hear(answer) {
 		err = failure(l.Name(), answer.Line)
 	}
@@ -73,28 +73,33 @@ func (l *Lease) Release(ctx context.Context) error {
 func (l *Lease) free(ctx context.Context) (reason, err error) {
 	l.releasing.Lock()
 	defer l.releasing.Unlock()
-	t := &l.ticket
-	before := t.letGo()
+	before := l.ticket.letGo()
 	if before != nil && !errors.Is(before, errReleased) {
-		// The drop may free the lock a little sooner, but the caller need not wait for it.
-		reason, ctx = before, over
+		_, _ = l.drop(over) // it may free the lock a little sooner
+		return before, nil
 	}
-
-	if !l.freed {
-		var answer shard.Answer
-		answer, err = t.lane.Drop(ctx, t.field, t.id)
-		t.discard()
-		if err == nil && answer.Line != "ok" && answer.Line != "gone" {
-			err = failure(l.Name(), answer.Line)
-		}
-		l.freed = err == nil
-		// Past the deadline, the lease may just have run out while the release was on its way.
-		l.wasGone = before == nil && answer.Line == "gone" && t.timeLeft(mono.Now()) > 0
-	}
+	gone, err := l.drop(ctx)
+	// Past the deadline, the lease may just have run out while the release was on its way.
+	l.wasGone = l.wasGone || (gone && before == nil && l.ticket.timeLeft(mono.Now()) > 0)
 	if l.wasGone {
-		reason = errGone
+		return errGone, nil
 	}
-	return reason, err
+	return nil, err
+}
+
+// drop takes the lease out of Redis, unless that is done. It reports whether it was there no longer.
+func (l *Lease) drop(ctx context.Context) (gone bool, err error) {
+	if l.dropped {
+		return false, nil
+	}
+	t := &l.ticket
+	answer, err := t.lane.Drop(ctx, t.field, t.id)
+	t.discard()
+	if err == nil && answer.Line != "ok" && answer.Line != "gone" {
+		err = failure(l.Name(), answer.Line)
+	}
+	l.dropped = err == nil
+	return answer.Line == "gone", err
 }
 
 // letGo ends a lease on this side, and returns why it had ended before, if it had.

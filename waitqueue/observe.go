@@ -19,7 +19,7 @@ func (q *Queue) Observe(ctx context.Context, options []Option) error {
 	ctx, cancel := s.limit(ctx)
 	defer cancel()
 	for {
-		if err := q.observe(ctx, s); !isEnding(err) {
+		if err := q.observe(ctx, s); !startsOver(ctx, err) {
 			return err
 		}
 	}
@@ -29,7 +29,7 @@ func (q *Queue) observe(ctx context.Context, s settings) error {
 	t := &ticket{}
 	op := q.op("observe", 0)
 	op.Request.Place = s.place()
-	answer, err := q.lane().file(ctx, t, op, shard.Patient)
+	answer, err := q.lane().file(ctx, t, op, shard.Waiting)
 	if err != nil {
 		return err
 	}

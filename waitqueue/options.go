@@ -37,42 +37,37 @@ type Option func(settings) settings
 // FactoryOption is an Option, or one that only a factory takes.
 type FactoryOption interface{ configure(*config) }
 
-// WithTTL sets how long a lease outlives its process, 15 seconds by default. The
-// lease is renewed while held. This switches an inherited WithFixedTTL off.
+// WithTTL is documented at holdfast.WithTTL.
 func WithTTL(d time.Duration) Option {
 	return func(s settings) settings { s.ttl, s.fixedTTL = d, 0; return s }
 }
 
-// WithFixedTTL switches renewal off: the lease ends d after the grant unless it
-// is extended, and stays in Redis when the factory closes. Zero restores renewal.
+// WithFixedTTL is documented at holdfast.WithFixedTTL.
 func WithFixedTTL(d time.Duration) Option {
 	return func(s settings) settings { s.fixedTTL = d; return s }
 }
 
-// WithMaxHold stops renewal d after the grant, so that the lease ends at most
-// one TTL later. Zero means no limit.
+// WithMaxHold is documented at holdfast.WithMaxHold.
 func WithMaxHold(d time.Duration) Option {
 	return func(s settings) settings { s.maxHold = d; return s }
 }
 
-// WithWait sets the longest wait for the grant. Zero means until the context ends.
+// WithWait is documented at holdfast.WithWait.
 func WithWait(d time.Duration) Option {
 	return func(s settings) settings { s.wait = d; return s }
 }
 
-// WithPriority sets the caller's rank among waiters, Normal by default.
+// WithPriority is documented at holdfast.WithPriority.
 func WithPriority(p Priority) Option {
 	return func(s settings) settings { s.priority = p; return s }
 }
 
-// WithOwner sets the label that status, events and refusals show. It gives no
-// right to re-enter. Empty means the default: host name and process id.
+// WithOwner is documented at holdfast.WithOwner.
 func WithOwner(owner string) Option {
 	return func(s settings) settings { s.owner = owner; return s }
 }
 
-// WithPrefix sets the namespace of the factory's keys and channels, "holdfast"
-// by default. Factories with different prefixes share no locks.
+// WithPrefix is documented at holdfast.WithPrefix.
 func WithPrefix(prefix string) FactoryOption { return prefixOption(prefix) }
 
 type prefixOption string

@@ -47,6 +47,9 @@ func (q *Queue) Name() string { return q.name }
 // many permits are free once the queue has been served.
 func (q *Queue) Release(ctx context.Context, id string) (available int, err error) {
 	answer, err := q.askByID(ctx, "release", id, 0)
+	if err == nil {
+		q.engine.notify("end", strings.TrimSpace(id), "released") // a holder in this process need not wait to hear
+	}
 	return answer.Int(), err
 }
 
@@ -74,7 +77,8 @@ func (q *Queue) Resize(ctx context.Context, size int) error {
 	return err
 }
 
-// ClearResize removes the override, which leaves the lock with this handle's size.
+// ClearResize removes the override. While the lock is in use, this handle must
+// have the size of the one that last acquired.
 func (q *Queue) ClearResize(ctx context.Context) error {
 	_, err := q.ask(ctx, "resize", uuid.Nil, 0)
 	return err
@@ -95,7 +99,7 @@ func (q *Queue) ask(ctx context.Context, verb string, id uuid.UUID, number int64
 	}
 	op := q.op(verb, number)
 	op.ID = id
-	answer, err := q.lane().Do(ctx, op, shard.Prompt)
+	answer, err := q.lane().Do(ctx, op, shard.Plain)
 	if err != nil {
 		return "", err
 	}

@@ -91,7 +91,7 @@ func (q *Queue) watchStatus(ctx context.Context, yield func(Status) bool) error 
 	}
 	for {
 		s, err := q.Status(ctx)
-		if errors.Is(err, ErrUnavailable) && ctx.Err() == nil {
+		if startsOver(ctx, err) {
 			continue
 		}
 		if err != nil || !yield(s) {

@@ -23,6 +23,12 @@ const longestPlace = defaultTTL
 // stake in a lock. News of it comes from answers and from notices, in any order,
 // so its state only moves forward: the deadline grows, a token is set once, and
 // an ended ticket stays ended.
+//
+// A ticket ends in up to three steps, each of which includes the one before:
+//
+//	interrupt  stops its renewal, and tells whoever depends on it
+//	end        the engine forgets it; discard does that without engine.mu
+//	abandon    Redis forgets it
 type ticket struct {
 	lane  *lane
 	field string
@@ -62,6 +68,9 @@ func (l *lane) file(ctx context.Context, t *ticket, op shard.Op, mode shard.Mode
 	t.lane, t.field, t.id = l, op.Field, newID()
 	t.ttl, t.renewUntil = op.Request.Place, mono.Never
 	op.ID = t.id
+	if err := ctx.Err(); err != nil {
+		return shard.Answer{}, l.Explain(err)
+	}
 
 	// Shutdown refuses and waits for every ticket but a watcher's.
 	watcher := op.Verb == "watch"
@@ -161,7 +170,7 @@ func (t *ticket) update(answer shard.Answer, now mono.Instant) bool {
 		t.queued.blocker = line.Text()
 		// Nobody else may be left to call Redis when the holder's time is up.
 		t.lane.engine.keeper.plan(t, now, t.interval())
-		t.lane.engine.keeper.hasten(t, now.Add(max(due, shortestPause)))
+		t.lane.engine.keeper.hasten(t, now.Add(due))
 	case "gone":
 		t.end(errGone)
 		return false
@@ -182,7 +191,21 @@ func (t *ticket) grant(token int64) {
 	if t.token == 0 {
 		t.token = token
 		t.wake()
+	} else if token != t.token {
+		t.end(errGone) // Redis has lost the first grant and made another
 	}
+}
+
+// renewal keeps the ticket alive, or once that is over only asks how it stands.
+func (t *ticket) renewal(now mono.Instant) shard.Op {
+	verb, ttl := "renew", t.ttl
+	if t.token != 0 {
+		verb = "hold"
+	}
+	if now >= t.renewUntil {
+		ttl = 0
+	}
+	return t.op(verb, ttl)
 }
 
 func (t *ticket) expire(now mono.Instant) {
@@ -191,14 +214,12 @@ func (t *ticket) expire(now mono.Instant) {
 	}
 }
 
-// end is interrupt, and the engine forgets the ticket.
 func (t *ticket) end(reason error) {
 	t.interrupt(reason)
 	delete(t.lane.engine.tickets, t.id)
 	t.setAwaited(false)
 }
 
-// interrupt stops the ticket's renewal and tells whoever depends on it.
 func (t *ticket) interrupt(reason error) {
 	if t.ended != nil {
 		return

@@ -1,6 +1,10 @@
 package shard
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/holdfast/holdfast/internal/mono"
+)
 
 // firstSequence makes all sequence numbers 12 digits wide, so that they compare as text.
 const firstSequence int64 = 1e11
@@ -9,6 +13,7 @@ const firstSequence int64 = 1e11
 type batch struct {
 	slot     string
 	sequence int64
+	dated    mono.Instant // its validity counts from here
 	ops      []Op
 	answers  []Words
 }

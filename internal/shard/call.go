@@ -14,14 +14,14 @@ import (
 // clean-up. With Redis at hand, nothing is left when the call returns.
 const Grace = 100 * time.Millisecond
 
-// Mode says what becomes of a call while Redis is unavailable.
+// Mode says what a call is for.
 type Mode int
 
 const (
-	// Prompt calls fail, and are not sent again.
-	Prompt Mode = iota
-	// Patient calls wait for Redis to come back, or for Dismiss.
-	Patient
+	// Plain calls fail if Redis is unavailable, and are not sent again.
+	Plain Mode = iota
+	// Waiting calls are the same, but also fail after Dismiss.
+	Waiting
 	// lasting calls fail for their caller, but are sent until Redis answers.
 	lasting
 )

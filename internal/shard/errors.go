@@ -18,10 +18,10 @@ var (
 	errSilent = fmt.Errorf("%w: no answer in %v", ErrUnavailable, patience)
 )
 
-// Replies of a server that is starting, failing over or overloaded.
+// Replies of a server that is starting, failing over, overloaded or unable to save.
 var passingReplies = []string{
 	"LOADING", "READONLY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "MOVED", "ASK",
-	"NOREPLICAS", "BUSY", "max number of clients",
+	"NOREPLICAS", "BUSY", "OOM", "MISCONF", "max number of clients",
 }
 
 // Classify wraps an error from go-redis, in ErrUnavailable if trying again may work.

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -15,9 +16,9 @@ const (
 	// MaxBatch is the most operations in one call, which bounds how long it holds Redis.
 	MaxBatch = 256
 
-	// validity is how long after it was sent a batch may still run. The shard
-	// remembers a slot that long, so a delayed copy is always either recognised
-	// or too late.
+	// validity is how long after its date a copy of a batch may still run. A copy
+	// dated later than patience after the first has only drops in it, and the shard
+	// remembers a slot for longer than the two together. So nothing else can run twice.
 	validity = 30 * time.Second
 
 	// Again answers an operation that the call had no time left for.
@@ -36,9 +37,9 @@ func (s *Shard) Check(ctx context.Context) error {
 		return Classify(err)
 	}
 	// The first call only learns the server's time.
-	err := s.evaluate(ctx, &batch{slot: noSlot})
-	if err == errLate { //nolint:errorlint // never wrapped
-		err = s.evaluate(ctx, &batch{slot: noSlot})
+	_, err := s.Send(ctx, nil)
+	if errors.Is(err, errLate) {
+		_, err = s.Send(ctx, nil)
 	}
 	return err
 }
@@ -46,14 +47,14 @@ func (s *Shard) Check(ctx context.Context) error {
 // Send runs operations at once, beside the slots, so they must be harmless to
 // repeat or reorder. An operation that was not run is answered by Again.
 func (s *Shard) Send(ctx context.Context, ops []Op) ([]Words, error) {
-	b := batch{slot: noSlot, ops: ops}
+	b := batch{slot: noSlot, dated: mono.Now(), ops: ops}
 	err := s.evaluate(ctx, &b)
 	return b.answers, err
 }
 
 // evaluate makes one call of the script.
 func (s *Shard) evaluate(ctx context.Context, b *batch) error {
-	notAfter := s.serverStart.Load() + seconds(mono.Now().Add(validity))
+	notAfter := s.serverStart.Load() + seconds(b.dated.Add(validity))
 	result, err := s.sendOnce(ctx, b.encode(s, notAfter))
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
 		result, err = s.sendOnce(ctx, append([]any{"eval", batchSource}, b.encode(s, notAfter)[2:]...))

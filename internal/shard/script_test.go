@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/holdfast/holdfast/internal/mono"
 	"github.com/holdfast/holdfast/internal/testserver"
 )
 
@@ -33,7 +34,7 @@ func drop(taken Op) Op { return newDrop(taken.Field, taken.ID).op }
 // send returns the first word of each answer.
 func send(t *testing.T, s *Shard, sequence int64, ops ...Op) (outcomes []string) {
 	t.Helper()
-	b := &batch{slot: "#Sclient0", sequence: sequence, ops: ops}
+	b := &batch{slot: "#Sclient0", dated: mono.Now(), sequence: sequence, ops: ops}
 	require.NoError(t, s.evaluate(t.Context(), b))
 	for _, answer := range b.answers {
 		outcomes = append(outcomes, answer.Next())
@@ -57,7 +58,7 @@ func TestResentBatchIsReplayedAndOlderOneDropped(t *testing.T) {
 		send(t, s, 9, op)
 		assert.Equal(t, []string{"ok"}, send(t, s, 10, drop(op)))
 		assert.Equal(t, []string{"ok"}, send(t, s, 10, drop(op)))
-		require.ErrorIs(t, s.evaluate(t.Context(), &batch{slot: "#Sclient0", sequence: 9, ops: []Op{op}}), errLate)
+		require.ErrorIs(t, s.evaluate(t.Context(), &batch{slot: "#Sclient0", dated: mono.Now(), sequence: 9, ops: []Op{op}}), errLate)
 		assert.Equal(t, []string{"gone"}, send(t, s, 11, drop(op)))
 	})
 }
@@ -65,7 +66,7 @@ func TestResentBatchIsReplayedAndOlderOneDropped(t *testing.T) {
 func TestBatchPastItsValidityDoesNotRun(t *testing.T) {
 	eachShard(t, func(t *testing.T, s *Shard, _ *redis.Client) {
 		s.serverStart.Add(-int64((validity + 2*time.Second) / time.Second))
-		require.ErrorIs(t, s.evaluate(t.Context(), &batch{slot: "#Sclient0", sequence: 1, ops: []Op{try("x", 1)}}), errLate)
+		require.ErrorIs(t, s.evaluate(t.Context(), &batch{slot: "#Sclient0", dated: mono.Now(), sequence: 1, ops: []Op{try("x", 1)}}), errLate)
 		assert.Equal(t, []string{"held"}, send(t, s, 2, try("x", 1)), "the refusal has also set our clock right")
 	})
 }

@@ -111,12 +111,12 @@ func (s *Shard) next() *slot {
 	return nil
 }
 
-// Dismiss fails Patient calls with ErrClosed, now and from now on.
+// Dismiss fails Waiting calls with ErrClosed, now and from now on.
 func (s *Shard) Dismiss() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.dismissing = true
-	s.failAll(func(c *call) bool { return c.mode == Patient })
+	s.failAll(func(c *call) bool { return c.mode == Waiting })
 }
 
 // Flush waits until no call is left, or ctx ends. It serves one caller at a time.
@@ -151,7 +151,7 @@ func (s *Shard) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.dismissing, s.closed = true, true
-	s.failAll(func(*call) bool { return true })
+	s.failAll(everyCall)
 	for _, sl := range s.slots {
 		sl.watchdog.Stop()
 	}
@@ -167,6 +167,8 @@ func (s *Shard) failAll(match func(*call) bool) {
 	}
 }
 
+func everyCall(*call) bool { return true }
+
 func fail(calls []*call, err error, match func(*call) bool) {
 	for _, c := range calls {
 		if match(c) {
@@ -176,7 +178,7 @@ func fail(calls []*call, err error, match func(*call) bool) {
 }
 
 func (s *Shard) enqueue(c *call) {
-	if s.closed || (s.dismissing && c.mode == Patient) {
+	if s.closed || (s.dismissing && c.mode == Waiting) {
 		c.fail(ErrClosed)
 		return
 	}

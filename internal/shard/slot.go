@@ -11,10 +11,11 @@ import (
 )
 
 const (
-	// Callers that do not wait for a lock hear of an outage when a batch has
-	// failed twice and for persistence, or has had no answer for patience.
+	// Callers hear of an outage when a batch has failed twice and for persistence,
+	// or has had no answer for patience. That leaves time for one resend after
+	// go-redis's default read timeout.
 	persistence = 500 * time.Millisecond
-	patience    = 6 * time.Second // time for a resend after go-redis's default read timeout
+	patience    = 6 * time.Second
 
 	firstPause, longestPause = 5 * time.Millisecond, 250 * time.Millisecond
 
@@ -76,7 +77,7 @@ func (sl *slot) fill() {
 	}
 	s.overdue = false
 	sl.state, sl.sent = sending, mono.Now()
-	sl.sequence++
+	sl.sequence, sl.dated = sl.sequence+1, sl.sent
 	sl.watchdog.Reset(patience)
 }
 
@@ -125,8 +126,8 @@ func (sl *slot) prepareResend(err error) {
 	sl.shard.mu.Lock()
 	defer sl.shard.mu.Unlock()
 	failedBefore := sl.failure != nil
-	sl.failure = err
-	if failedBefore && mono.Now().Sub(sl.sent) >= persistence {
+	sl.failure, sl.dated = err, mono.Now()
+	if age := sl.dated.Sub(sl.sent); age >= patience || (failedBefore && age >= persistence) {
 		sl.reportOutage()
 	}
 	for i, c := range sl.calls {
@@ -150,15 +151,13 @@ func (sl *slot) checkSilence() {
 	sl.watchdog.Reset(persistence)
 }
 
-// reportOutage fails the calls that are not Patient: this slot's, and those in
-// line if no slot is left to take them.
+// reportOutage fails this slot's calls, and those in line if no slot is left to take them.
 func (sl *slot) reportOutage() {
 	s := sl.shard
-	impatient := func(c *call) bool { return c.mode != Patient }
 	sl.stuck = true
-	fail(sl.calls, sl.failure, impatient)
+	fail(sl.calls, sl.failure, everyCall)
 	if !slices.ContainsFunc(s.slots, func(other *slot) bool { return !other.stuck }) {
-		fail(s.pending, sl.failure, impatient)
+		fail(s.pending, sl.failure, everyCall)
 		s.pending = slices.DeleteFunc(s.pending, func(c *call) bool { return !c.wanted() })
 	}
 }

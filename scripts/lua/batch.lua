@@ -35,18 +35,18 @@ local shard = {
 
 -- A slot keeps its last result, which starts with the sequence, 12 digits wide.
 -- The slot # keeps nothing.
-local answers, last = nil, stored[5]
-if last and last >= sequence then
-  answers = sub(last, 1, 12) == sequence and string.match(last, '\n(.*)')
-end
-if answers == false or seconds > ARGV[2] + 0 then
+local last = stored[5]
+local seen = last and last >= sequence
+if (seen and sub(last, 1, 12) ~= sequence) or seconds > ARGV[2] + 0 then
   return 'late ' .. time[1]
 end
 
 local writes = {} -- field -> its new value, or false to delete it
-local engine
+local engine, answers
 
-if not answers then
+if seen then
+  answers = string.match(last, '\n(.*)')
+else
   if shard.due <= now then
     engine = load_engine(shard, writes, now, micros)
     engine.sweep(not stored[1])
@@ -90,7 +90,8 @@ if not answers then
 end
 
 local result = sequence .. ' ' .. time[1] .. '\n' .. answers
-local put, p, delete, d = {'', '', '', '', '', ''}, 0, {''}, 0 -- with room for a lone operation
+-- The budgets in settle.lua and sweep.lua keep these lists within what unpack can take.
+local put, p, delete, d = {'', '', '', '', '', ''}, 0, {'#'}, 0 -- with room for a lone operation
 if slot ~= '#' then
   put[1], put[2], p = slot, result, 2
 end
@@ -104,11 +105,10 @@ for field, value in pairs(writes) do
     delete[d + 1], d = field, d + 1
   end
 end
--- Deletions go first: a server that is out of memory lets a script finish once
--- it has written, so locks can still be released there. The budgets in settle.lua
--- and sweep.lua keep both lists within what unpack can take.
-if d > 0 then
-  call('HDEL', STATE, unpack(delete, 1, d))
+-- A server that is out of memory lets a script finish once it has deleted
+-- something, or tried to. Only a batch of nothing but new locks is refused there.
+if d > 0 or not (engine or next(writes)) then
+  call('HDEL', STATE, unpack(delete, 1, d > 0 and d or 1))
 end
 if p > 0 then
   call('HSET', STATE, unpack(put, 1, p))

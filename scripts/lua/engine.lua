@@ -2,10 +2,9 @@
 
 local function attempt(field, record, verb, id, request, number)
   local lock = open(field, record)
-  if budget < 1 or (lock.due <= now and not settle(lock)) then
+  if lock.due <= now and not settle(lock) then
     return 'again'
   end
-  budget = budget - 1
   return ops[verb](lock, id, request ~= '' and decode_request(request), number)
 end
 
@@ -48,4 +47,5 @@ local function announce()
   end
 end
 
+call('HDEL', STATE, '#') -- deletes nothing; see batch.lua on a server that is out of memory
 return {opened = opened, sweep = sweep, run = run, save = save_all, announce = announce}

@@ -1,10 +1,10 @@
 -- Bringing a lock up to date: ending what has expired, serving the queue and
 -- waking observers.
 --
--- One call may touch only so many tickets. A lock that needs more stays overdue,
+-- One call may spend only so many tickets on that. A lock that needs more stays overdue,
 -- and no operation sees it until later calls have finished the work.
 
-local budget = 384
+local budget = 256
 
 local function grant(lock, id, request, deadline)
   local ticket = add(lock, 'H', id, request, deadline)
@@ -99,10 +99,12 @@ end
 
 -- How a live ticket stands. A client that waits is told when the lock is next
 -- due, since somebody must call at that time for a dead holder to be replaced.
+-- A crowd is told no time so near that it would make over 5 calls a millisecond.
 local function standing(lock, ticket)
   if ticket.role == 'H' then
     return format('held %s %d', ticket.stamp, ticket.deadline - now)
   end
-  return format('queued %d %d %s', ticket.deadline - now, lock.due - now, blocker(lock))
+  local due = math.max(lock.due - now, 5 + (lock.Q + lock.O) / 5)
+  return format('queued %d %d %s', ticket.deadline - now, due, blocker(lock))
 end
 

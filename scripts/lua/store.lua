@@ -8,9 +8,10 @@
 --   ticket   role deadline stamp request id
 --   summary  * number kind size override used H Q O W due resetting freed sole *
 --
--- The stamp is a holder's token, or else the order of arrival. A holder that has
--- been alone since its grant is the lock's sole, and is kept in the lock's record.
--- If there is nothing else to remember, that ticket is the whole record.
+-- Deadline, stamp and id are 13, 16 and 36 bytes wide. The stamp is a holder's
+-- token, or else the order of arrival. A holder that has been alone since its
+-- grant is the lock's sole, and is kept in the lock's record. If there is nothing
+-- else to remember, that ticket is the whole record.
 --
 -- Any other ticket is filed under the field #T<number><id>. It has members in
 -- INDEX, where all scores are 0, that run <number><section><rank><id>:
@@ -20,7 +21,7 @@
 --   C  waiters, by client           P     waiters for several permits, by permits
 
 local STATE, DUE, INDEX = KEYS[1], KEYS[2], KEYS[3]
-local EVERY_LOCK, NEVER = '', 9999999999999
+local EVERY_LOCK, NEVER, UNKNOWN = '', 9999999999999, -1
 local call, format, sub = redis.call, string.format, string.sub
 
 local opened = {} -- field -> lock
@@ -39,6 +40,12 @@ local function schedule(member, due)
   if due < shard.due then
     shard.due, writes['#due'] = due, dues[member]
   end
+end
+
+-- When to visit a lock that is just one ticket, while somebody watches every lock.
+-- Once nobody does, its release leaves DUE alone, so that must not be far off.
+local function watched_due(deadline)
+  return math.min(deadline, now + 30000)
 end
 
 local function decode_request(text)
@@ -83,7 +90,8 @@ local function open(field, record)
   else
     lock = {
       field = field, record = record, kind = '-', size = 0, override = 0, used = 0, H = 0, Q = 0, O = 0, W = 0,
-      due = NEVER, scheduled = not (record and shard.watched) and NEVER, sole = record and decode_ticket(record),
+      due = NEVER, scheduled = record and shard.watched and UNKNOWN or NEVER,
+      sole = record and decode_ticket(record),
     }
     if record then
       local request = lock.sole.request
@@ -162,7 +170,7 @@ local function save(lock)
   if sole and rest == 0 and lock.size == sole.request.size and not lock.resetting then
     -- Unless somebody watches every lock, this one's expiry concerns nobody
     -- until it is next used, or the census finds it.
-    record, due = encode_ticket(sole), shard.watched and sole.deadline or NEVER
+    record, due = encode_ticket(sole), shard.watched and watched_due(sole.deadline) or NEVER
   elseif lock.H + rest > 0 then
     lock.number, due = lock.number or next_token(), lock.due
     record = format('* %s %s %d %d %d %d %d %d %d %d %s %s ', lock.number, lock.kind, lock.size, lock.override, lock.used,

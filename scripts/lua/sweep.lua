@@ -20,7 +20,7 @@ local function sweep(is_new)
       elseif sub(field, 1, 1) ~= '#' and sub(record, 1, 1) == 'H' then
         local deadline = tonumber(sub(record, 3, 15)) or NEVER
         if deadline <= now or shard.watched then
-          schedule(field, deadline)
+          schedule(field, watched_due(deadline))
         end
       end
     end
@@ -30,7 +30,7 @@ local function sweep(is_new)
 
   local function visit(field)
     local lock = open(field, call('HGET', STATE, field))
-    lock.scheduled = false
+    lock.scheduled = UNKNOWN
     settle(lock)
   end
 

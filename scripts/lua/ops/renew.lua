@@ -3,12 +3,20 @@
 -- Number   the least time that it shall have left; 0 only asks
 -- Answer   held token left | queued left due owner | gone
 
-function ops.renew(lock, id, _, ttl)
-  local ticket = find(lock, id)
-  if not ticket then
-    return 'gone'
-  end
+local function renew(lock, ticket, ttl)
   prolong(lock, ticket, now + ttl)
   return standing(lock, ticket)
+end
+
+function ops.renew(lock, id, _, ttl)
+  local ticket = find(lock, id)
+  return ticket and renew(lock, ticket, ttl) or 'gone'
+end
+
+-- hold: the same, from a client that was told of the ticket's grant. A server
+-- that has lost the grant may still have the ticket in its queue.
+function ops.hold(lock, id, _, ttl)
+  local ticket = find(lock, id)
+  return ticket and ticket.role == 'H' and renew(lock, ticket, ttl) or 'gone'
 end
 

@@ -7,8 +7,8 @@
 
 function ops.status(lock, _, request, limit)
   local refusal = adopt(lock, request, true)
-  if refusal then
-    return refusal
+  if refusal or budget < 1 then
+    return refusal or 'again'
   end
 
   local function own(role, section)

@@ -9,13 +9,14 @@ function ops.take(lock, id, request, ttl)
   if refusal then
     return refusal
   end
-  -- A lease, unlike a place, can outlast its slot's memory in a long outage.
+  -- A jump of the clock can make a slot forget a batch whose lease is still there.
   local known = lock.H > 0 and (not lock.sole or lock.sole.id == id) and find(lock, id)
   if known then
     return standing(lock, known)
   elseif request.permits > capacity(lock) then
     return format('oversized %d', capacity(lock))
   end
+  lock.size = request.size -- what applies once an override is cleared
 
   -- Priorities are encoded so that the higher one sorts first.
   if fits(lock, request) and (lock.Q == 0 or request.priority < tickets(lock, 'Q', '1')[1].request.priority) then

@@ -63,7 +63,7 @@ func (s *Shard) Do(ctx context.Context, op Op, mode Mode) (Answer, error) {
 	c := newCall(op, mode)
 	s.submit(c)
 	s.wait(ctx, c)
-	return c.result()
+	return s.result(c)
 }
 
 // File is Do for an operation that files a ticket. If it returns an error, the
@@ -73,10 +73,11 @@ func (s *Shard) File(ctx context.Context, op Op, mode Mode) (Answer, error) {
 	s.submit(c)
 	if s.wait(ctx, c); c.err != nil {
 		if undo := s.undo(c); undo != nil {
-			undo.dwell()
+			s.dwell(undo, context.Canceled)
+			_, _ = s.result(undo) // it goes on without us, and expiry backs it up
 		}
 	}
-	return c.result()
+	return s.result(c)
 }
 
 // Drop gives up a ticket. It waits until Grace after ctx has ended, and goes on
@@ -87,11 +88,9 @@ func (s *Shard) Drop(ctx context.Context, field string, id uuid.UUID) (Answer, e
 	select {
 	case <-c.done:
 	case <-ctx.Done():
-		if !c.dwell() {
-			s.withdraw(c, ctx.Err())
-		}
+		s.dwell(c, ctx.Err())
 	}
-	return c.result()
+	return s.result(c)
 }
 
 func newDrop(field string, id uuid.UUID) *call {
@@ -130,22 +129,28 @@ func (s *Shard) undo(c *call) *call {
 	return undo
 }
 
-// dwell reports whether the call finishes within Grace.
-func (c *call) dwell() bool {
+// dwell waits for c for the length of Grace, and then withdraws it with err.
+func (s *Shard) dwell(c *call, err error) {
 	select {
 	case <-c.done:
-		return true
 	case <-time.After(Grace):
-		return false
+		s.withdraw(c, err)
 	}
 }
 
-func (c *call) result() (Answer, error) {
-	answer, err := c.answer, c.err
-	if err == nil {
-		calls.Put(c)
+// result is the last step of every call.
+func (s *Shard) result(c *call) (Answer, error) {
+	if c.err != nil {
+		return Answer{}, c.err
 	}
-	return answer, err
+	answer := c.answer
+	calls.Put(c)
+	if s.waking.Add(-1) == 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.nudge()
+	}
+	return answer, nil
 }
 
 // fail gives the caller an error, unless it has a result. It needs Shard.mu.

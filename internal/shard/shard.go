@@ -10,9 +10,13 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// slotCount is how many batches may be in flight: one for Redis to work on
-// while the client prepares the other.
-const slotCount = 2
+const (
+	// slotCount is how many batches may be in flight: one for Redis to work on
+	// while the client prepares the other.
+	slotCount = 2
+	// worthwhile is about how many operations cost as much as the call that carries them.
+	worthwhile = 16
+)
 
 // Shard is a client's way to one shard. Calls wait in line for a free slot,
 // which takes all of them at once. There is no timer: batches grow only as
@@ -26,6 +30,7 @@ type Shard struct {
 	preamble []any // how each call of the script starts
 
 	serverStart atomic.Int64          // the server's clock at mono's zero, in seconds; it only dates batches
+	waking      atomic.Int64          // callers that have their answer, but have not yet run
 	outage      atomic.Pointer[error] // why the latest call failed, if it did
 
 	mu      sync.Mutex
@@ -103,7 +108,7 @@ func (s *Shard) next() *slot {
 			sl.state = sending
 			return sl
 		}
-		if sl := s.slotIn(free); sl != nil && (len(s.pending) > 0 || s.overdue) {
+		if sl := s.slotIn(free); sl != nil && (s.ripe() || s.overdue) {
 			sl.fill()
 			return sl
 		}
@@ -183,9 +188,28 @@ func (s *Shard) enqueue(c *call) {
 		return
 	}
 	s.pending = append(s.pending, c)
-	if len(s.pending) == 1 {
+	s.nudge()
+}
+
+// nudge wakes a sender if there is a batch for it.
+func (s *Shard) nudge() {
+	if s.slotIn(free) != nil && (s.ripe() || s.overdue) {
 		s.work.Signal()
 	}
+}
+
+// ripe reports whether the line should be sent now. Callers that have just been
+// answered tend to call again at once, so it waits for them to wake, unless it
+// has enough calls to keep Redis busy while they do.
+func (s *Shard) ripe() bool {
+	inLine, elsewhere := len(s.pending), int(s.waking.Load())
+	if elsewhere == 0 {
+		return inLine > 0
+	}
+	for _, sl := range s.slots {
+		elsewhere += len(sl.calls)
+	}
+	return inLine >= min(max(elsewhere, worthwhile), MaxBatch)
 }
 
 func (s *Shard) slotIn(state slotState) *slot {

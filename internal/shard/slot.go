@@ -3,7 +3,6 @@ package shard
 import (
 	"context"
 	"errors"
-	"runtime"
 	"slices"
 	"time"
 
@@ -86,18 +85,14 @@ func (sl *slot) tryOnce() {
 	s := sl.shard
 	ctx, cancel := context.WithTimeout(context.Background(), ownTry)
 	defer cancel()
-	err := s.evaluate(ctx, &sl.batch)
-	if err == nil {
+	if s.evaluate(ctx, &sl.batch) == nil {
 		sl.settle(nil)
+		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err != nil {
-		sl.state, s.lone = orphaned, false
-	}
-	if err != nil || len(s.pending) > 0 || s.overdue {
-		s.work.Signal() // a sender may have found no free slot meanwhile
-	}
+	sl.state, s.lone = orphaned, false
+	s.work.Signal()
 }
 
 // deliver sends the batch until Redis answers or refuses it, or ctx ends.
@@ -112,12 +107,7 @@ func (sl *slot) deliver(ctx context.Context) {
 		sl.prepareResend(err)
 		err = sl.shard.evaluate(ctx, &sl.batch)
 	}
-	crowded := len(sl.ops) > 1
 	sl.settle(err)
-	if crowded {
-		// The callers just answered are likely to call again. Let them join the next batch.
-		runtime.Gosched()
-	}
 }
 
 // prepareResend blanks the operations whose callers have left. If an earlier
@@ -188,6 +178,8 @@ func (sl *slot) settle(err error) {
 	clear(sl.calls)
 	sl.calls, sl.ops, sl.state, sl.failure, sl.stuck = sl.calls[:0], sl.ops[:0], free, nil, false
 	s.noteDrained()
+	s.waking.Add(int64(len(answered)))
+	s.nudge()
 	s.mu.Unlock()
 
 	// Only now, or the first callers to wake would queue up on the mutex.

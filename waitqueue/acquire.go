@@ -26,7 +26,7 @@ func (q *Queue) TryAcquire(ctx context.Context, permits int, options []Option) (
 type demand struct {
 	settings
 	permits int
-	mode    shard.Mode // Waiting waits in line, Plain is a try
+	mode    shard.Mode // Plain for a try
 	scoped  bool       // the lease is Do's, and ends with the call
 }
 

@@ -20,7 +20,7 @@ type Mode int
 const (
 	// Plain calls fail if Redis is unavailable, and are not sent again.
 	Plain Mode = iota
-	// Waiting calls are the same, but also fail after Dismiss.
+	// Waiting calls, whose callers wait for a lock, also fail after Dismiss.
 	Waiting
 	// lasting calls fail for their caller, but are sent until Redis answers.
 	lasting

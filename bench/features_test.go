@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -87,7 +88,9 @@ func BenchmarkCallsBesideAQueue(b *testing.B) {
 			return err
 		},
 		"TryLock": func(ctx context.Context, m *holdfast.Mutex, _ *holdfast.Lease) error {
-			_, _ = m.TryLock(ctx) // busy
+			if _, err := m.TryLock(ctx); !errors.Is(err, holdfast.ErrBusy) {
+				return errors.Join(errors.New("the lock was not busy"), err)
+			}
 			return nil
 		},
 		"Extend": func(ctx context.Context, _ *holdfast.Mutex, lease *holdfast.Lease) error {

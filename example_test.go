@@ -4,42 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"time"
 
-	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/internal/example"
 )
 
 var ctx = context.Background()
 
-// startRedis stands in for the address of your server.
-func startRedis() string {
-	server, err := miniredis.Run()
-	check(err)
-	return server.Addr()
-}
-
-func open() *holdfast.Factory {
-	f, err := holdfast.Open(ctx, "redis://"+startRedis())
-	check(err)
-	return f
-}
-
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
 func Example() {
-	f, err := holdfast.Open(ctx, "redis://"+startRedis())
-	check(err)
+	f, err := holdfast.Open(ctx, "redis://"+example.Redis())
+	example.Check(err)
 	defer f.Close()
 
-	check(f.Mutex("invoice:42").Do(ctx, func(ctx context.Context) error {
+	example.Check(f.Mutex("invoice:42").Do(ctx, func(ctx context.Context) error {
 		fmt.Println("charging, with nobody else inside")
 		return ctx.Err() // not nil once the lock is lost
 	}))
@@ -48,26 +28,26 @@ func Example() {
 
 func ExampleNew() {
 	// With ContextTimeoutEnabled, a lone caller's round trip is a little quicker.
-	rdb := redis.NewClient(&redis.Options{Addr: startRedis(), ContextTimeoutEnabled: true})
+	rdb := redis.NewClient(&redis.Options{Addr: example.Redis(), ContextTimeoutEnabled: true})
 	defer rdb.Close()
 
 	f, err := holdfast.New(ctx, rdb, holdfast.WithPrefix("billing"), holdfast.WithTTL(10*time.Second))
-	check(err)
-	check(f.Close())
+	example.Check(err)
+	example.Check(f.Close())
 	fmt.Println(rdb.Ping(ctx).Val())
 	// Output: PONG
 }
 
 func ExampleFactory_Shutdown() {
-	f := open()
+	f := example.Open()
 	lease, err := f.Mutex("batch").Lock(ctx)
-	check(err)
+	example.Check(err)
 	time.AfterFunc(50*time.Millisecond, func() {
 		fmt.Println("the holder finishes")
-		check(lease.Release(ctx))
+		example.Check(lease.Release(ctx))
 	})
 
-	check(f.Shutdown(ctx))
+	example.Check(f.Shutdown(ctx))
 	_, err = f.Mutex("batch").Lock(ctx)
 	fmt.Println(err)
 	// Output:
@@ -76,13 +56,13 @@ func ExampleFactory_Shutdown() {
 }
 
 func ExampleFactory_Subscribe() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 	sub, err := f.Subscribe(ctx, "exports")
-	check(err)
+	example.Check(err)
 	defer sub.Close()
 
-	check(f.Semaphore("exports", 3).Do(ctx, 2, func(context.Context) error { return nil }))
+	example.Check(f.Semaphore("exports", 3).Do(ctx, 2, func(context.Context) error { return nil }))
 	for range 2 {
 		ev := <-sub.Events()
 		fmt.Println(ev.Kind, ev.Permits, ev.Remaining)
@@ -93,12 +73,12 @@ func ExampleFactory_Subscribe() {
 }
 
 func ExampleLeaseFrom() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 
 	var highest int64 // kept by the storage, which refuses anything lower
 	for range 2 {
-		check(f.Mutex("ledger").Do(ctx, func(ctx context.Context) error {
+		example.Check(f.Mutex("ledger").Do(ctx, func(ctx context.Context) error {
 			token := holdfast.LeaseFrom(ctx).Token()
 			fmt.Println("accepted:", token > highest)
 			highest = token
@@ -111,10 +91,10 @@ func ExampleLeaseFrom() {
 }
 
 func ExampleWithWait() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 	lease, err := f.Mutex("report").Lock(ctx, holdfast.WithOwner("nightly"))
-	check(err)
+	example.Check(err)
 	defer lease.Release(ctx)
 
 	_, err = f.Mutex("report").Lock(ctx, holdfast.WithWait(500*time.Millisecond))
@@ -126,16 +106,16 @@ func ExampleWithWait() {
 }
 
 func ExampleWithPriority() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 	m := f.Mutex("printer")
 	lease, err := m.Lock(ctx)
-	check(err)
+	example.Check(err)
 
 	turns := make(chan string)
 	for name, priority := range map[string]holdfast.Priority{"low": holdfast.Low, "high": holdfast.High} {
 		go func() {
-			check(m.Do(ctx, func(context.Context) error { turns <- name; return nil }, holdfast.WithPriority(priority)))
+			example.Check(m.Do(ctx, func(context.Context) error { turns <- name; return nil }, holdfast.WithPriority(priority)))
 		}()
 	}
 	for status := range m.WatchStatus(ctx) {
@@ -143,17 +123,17 @@ func ExampleWithPriority() {
 			break
 		}
 	}
-	check(lease.Release(ctx))
+	example.Check(lease.Release(ctx))
 	fmt.Println(<-turns, <-turns)
-	check(f.Shutdown(ctx))
+	example.Check(f.Shutdown(ctx))
 	// Output: high low
 }
 
 func ExampleWithTTL() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 	lease, err := f.Mutex("import").Lock(ctx, holdfast.WithTTL(time.Second))
-	check(err)
+	example.Check(err)
 	defer lease.Release(ctx)
 
 	time.Sleep(1200 * time.Millisecond) // the TTL only matters if this process dies
@@ -162,10 +142,10 @@ func ExampleWithTTL() {
 }
 
 func ExampleWithFixedTTL() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 	lease, err := f.Mutex("reminder").TryLock(ctx, holdfast.WithFixedTTL(300*time.Millisecond))
-	check(err)
+	example.Check(err)
 
 	<-lease.Context().Done()
 	fmt.Println(context.Cause(lease.Context()))
@@ -173,7 +153,7 @@ func ExampleWithFixedTTL() {
 }
 
 func ExampleWithMaxHold() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 
 	err := f.Mutex("import").Do(ctx, func(ctx context.Context) error {

@@ -4,37 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"time"
 
-	"github.com/alicebob/miniredis/v2"
-
 	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/internal/example"
 )
 
 var ctx = context.Background()
 
-// open connects to an embedded server, which stands in for yours.
-func open() *holdfast.Factory {
-	server, err := miniredis.Run()
-	check(err)
-	f, err := holdfast.Open(ctx, server.Addr())
-	check(err)
-	return f
-}
-
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
 func ExampleMutex_Lock() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 
 	lease, err := f.Mutex("invoice:42").Lock(ctx)
-	check(err)
+	example.Check(err)
 	defer lease.Release(ctx)
 
 	// Do the work under lease.Context(), which ends if the lock is lost.
@@ -43,11 +26,11 @@ func ExampleMutex_Lock() {
 }
 
 func ExampleMutex_TryLock() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 	m := f.Mutex("invoice:42")
 	lease, err := m.TryLock(ctx, holdfast.WithOwner("billing"))
-	check(err)
+	example.Check(err)
 	defer lease.Release(ctx)
 
 	_, err = m.TryLock(ctx)
@@ -58,7 +41,7 @@ func ExampleMutex_TryLock() {
 }
 
 func ExampleMutex_Do() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 
 	err := f.Mutex("invoice:42").Do(ctx, func(context.Context) error { return nil })
@@ -74,16 +57,16 @@ func ExampleMutex_Do() {
 }
 
 func ExampleMutex_Lead() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 	m := f.Mutex("scheduler")
 
 	term := 0
-	check(m.Lead(ctx, func(leading context.Context) error {
+	example.Check(m.Lead(ctx, func(leading context.Context) error {
 		term++
 		fmt.Println("leading, term", term)
 		if term == 1 {
-			check(m.Reset(ctx)) // as an operator might
+			example.Check(m.Reset(ctx)) // as an operator might
 			<-leading.Done()
 		}
 		return leading.Err()
@@ -94,11 +77,11 @@ func ExampleMutex_Lead() {
 }
 
 func ExampleMutex_Release() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 	m := f.Mutex("upload:7")
 	lease, err := m.TryLock(ctx, holdfast.WithFixedTTL(time.Minute))
-	check(err)
+	example.Check(err)
 	id := lease.ID() // store it, or send it to another process
 
 	fmt.Println(m.Release(ctx, id))
@@ -109,32 +92,32 @@ func ExampleMutex_Release() {
 }
 
 func ExampleMutex_Extend() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 	m := f.Mutex("upload:7")
 	lease, err := m.TryLock(ctx, holdfast.WithFixedTTL(time.Minute))
-	check(err)
+	example.Check(err)
 
-	check(lease.Extend(ctx, time.Minute))
-	check(m.Extend(ctx, lease.ID(), time.Minute)) // from any process
+	example.Check(lease.Extend(ctx, time.Minute))
+	example.Check(m.Extend(ctx, lease.ID(), time.Minute)) // from any process
 	status, err := m.Status(ctx)
-	check(err)
+	example.Check(err)
 	fmt.Println(status.Holders[0].TimeLeft.Round(time.Minute))
 	// Output: 3m0s
 }
 
 func ExampleMutex_Observe() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 	m := f.Mutex("cache:rebuild")
 	lease, err := m.Lock(ctx)
-	check(err)
+	example.Check(err)
 	time.AfterFunc(50*time.Millisecond, func() {
 		fmt.Println("rebuilt")
 		_ = lease.Release(ctx)
 	})
 
-	check(m.Observe(ctx))
+	example.Check(m.Observe(ctx))
 	fmt.Println("reading")
 	// Output:
 	// rebuilt
@@ -142,19 +125,19 @@ func ExampleMutex_Observe() {
 }
 
 func ExampleMutex_WatchStatus() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 	m := f.Mutex("deploy")
 	lease, err := m.Lock(ctx)
-	check(err)
+	example.Check(err)
 
 	for status, err := range m.WatchStatus(ctx) {
-		check(err)
+		example.Check(err)
 		fmt.Println("available:", status.Available)
 		if status.Available == 1 {
 			break
 		}
-		check(lease.Release(ctx))
+		example.Check(lease.Release(ctx))
 	}
 	// Output:
 	// available: 0
@@ -162,13 +145,13 @@ func ExampleMutex_WatchStatus() {
 }
 
 func ExampleMutex_Reset() {
-	f := open()
+	f := example.Open()
 	defer f.Close()
 	m := f.Mutex("deploy")
 	lease, err := m.Lock(ctx)
-	check(err)
+	example.Check(err)
 
-	check(m.Reset(ctx))
+	example.Check(m.Reset(ctx))
 	<-lease.Context().Done()
 	fmt.Println(context.Cause(lease.Context()))
 	// Output: holdfast: the lease was lost: "deploy": the lock was reset

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/holdfast/holdfast"
-	"github.com/holdfast/holdfast/examples/internal/exampleredis"
+	"github.com/holdfast/holdfast/internal/example"
 )
 
-func main() { exampleredis.Run(run) }
+func main() { example.Run(run) }
 
 func run(ctx context.Context, url string) error {
 	f, err := holdfast.Open(ctx, url)

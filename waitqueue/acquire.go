@@ -124,7 +124,7 @@ func (t *ticket) lease(d demand, answer shard.Answer) error {
 	defer t.lane.engine.mu.Unlock()
 	t.update(answer, now)
 	switch {
-	case t.lane.engine.phase != running:
+	case isClosed(t.lane.engine.refusing):
 		return ErrClosed
 	case t.ended != nil:
 		return t.ended

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/google/uuid"
 	"github.com/redis/go-redis/v9"
@@ -15,10 +14,6 @@ import (
 	"github.com/holdfast/holdfast/internal/server"
 	"github.com/holdfast/holdfast/internal/shard"
 )
-
-// closeGrace is the moment that Close allows holders to release, and then its
-// own goroutines to return from Redis.
-const closeGrace = 500 * time.Millisecond
 
 // Engine is one client of the locks in Redis. Programs use it as a holdfast.Factory.
 type Engine struct {
@@ -34,12 +29,11 @@ type Engine struct {
 	hangUp    func() error
 	closeOnce func() error
 
-	refusing chan struct{} // closed when shutdown begins
+	refusing chan struct{} // closed, under mu, when shutdown begins
 	vacated  chan struct{} // closed once it has, and awaited is 0
 	audience audience
 
 	mu      sync.Mutex // guards what follows, and the state of every ticket
-	phase   phase
 	tickets map[uuid.UUID]*ticket
 	awaited int // how many of them shutdown waits for
 	keeper  keeper
@@ -54,14 +48,6 @@ type lane struct {
 	backlog  []*ticket // due for renewal
 	couriers int
 }
-
-type phase int
-
-const (
-	running phase = iota
-	draining
-	vacant
-)
 
 // Start checks the server and starts an engine on it; ctx bounds only that. The
 // engine calls hangUp when it is done with rdb, also if it fails to start.
@@ -141,84 +127,6 @@ func (e *Engine) run(rdb redis.UniversalClient, started chan<- error) {
 }
 
 func (e *Engine) laneOf(field string) *lane { return e.lanes[e.layout.Index(field)] }
-
-// Shutdown ends waits and refuses new acquires, waits for holders to release,
-// and closes. If ctx ends first, it closes all the same and returns ctx's error.
-func (e *Engine) Shutdown(ctx context.Context) error {
-	e.refuse()
-	select {
-	case <-e.vacated:
-	case <-e.life.Done():
-	case <-ctx.Done():
-		if !isClosed(e.vacated) {
-			_ = e.Close()
-			return fmt.Errorf("holdfast: shut down with leases still held: %w", ctx.Err())
-		}
-	}
-	return e.Close()
-}
-
-// Close ends waits, subscriptions and the contexts of leases. It gives holders a
-// moment to release; a lease that is not released stays in Redis until it expires.
-func (e *Engine) Close() error { return e.closeOnce() }
-
-func (e *Engine) close() error {
-	e.refuse()
-	e.mu.Lock()
-	for _, t := range e.tickets {
-		if t.leased {
-			t.interrupt(ErrClosed)
-		}
-	}
-	e.mu.Unlock()
-
-	moment, cancel := context.WithTimeout(context.Background(), closeGrace)
-	defer cancel()
-	select {
-	case <-e.vacated:
-	case <-moment.Done():
-	}
-	e.audience.close()
-	// Releases made at the end of the moment still get their round trip.
-	flush, cancel := context.WithTimeout(context.Background(), shard.Grace)
-	defer cancel()
-	for _, s := range e.lanes {
-		s.Flush(moment)
-		s.Flush(flush)
-	}
-
-	e.stop()
-	err := e.hangUp()
-	stopped := make(chan struct{})
-	go func() { e.workers.Wait(); close(stopped) }()
-	select {
-	case <-stopped:
-	case <-time.After(closeGrace): // a borrowed client is stuck in a read, which only its own timeout can end
-	}
-	return err
-}
-
-func (e *Engine) refuse() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.phase == running {
-		e.phase = draining
-		close(e.refusing)
-		for _, s := range e.lanes {
-			s.Dismiss()
-		}
-		e.await(0)
-	}
-}
-
-// await adjusts the count of tickets that shutdown waits for. It needs e.mu.
-func (e *Engine) await(delta int) {
-	e.awaited += delta
-	if e.phase == draining && e.awaited == 0 {
-		e.phase = vacant
-		close(e.vacated)
-	}
-}
 
 // signal leaves word on a channel with room for one, unless word is waiting there.
 func signal(ch chan<- struct{}) {

@@ -25,16 +25,16 @@ func (e *Engine) receive(message string) {
 		case "gap":
 			e.audience.tell(subject, (*listener).gap)
 		default:
-			e.notify(verb, subject, line)
+			id, _ := uuid.Parse(subject) // no ticket has the zero id
+			e.notify(verb, id, line)
 		}
 	}
 }
 
-func (e *Engine) notify(verb, id string, line shard.Words) {
-	key, _ := uuid.Parse(id) // no ticket has the zero id
+func (e *Engine) notify(verb string, id uuid.UUID, line shard.Words) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	t := e.tickets[key]
+	t := e.tickets[id]
 	switch {
 	case t == nil:
 	case verb == "grant":

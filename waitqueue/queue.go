@@ -12,8 +12,7 @@ import (
 	"github.com/holdfast/holdfast/internal/shard"
 )
 
-// Kind is a kind of lock. It selects the script's rule for whether a request
-// fits beside the holders.
+// Kind is a kind of lock. A name that is in use has only one.
 type Kind string
 
 // The kinds of lock.
@@ -46,9 +45,13 @@ func (q *Queue) Name() string { return q.name }
 // Release ends the lease with the given id, tells its holder, and returns how
 // many permits are free once the queue has been served.
 func (q *Queue) Release(ctx context.Context, id string) (available int, err error) {
-	answer, err := q.askByID(ctx, "release", id, 0)
+	lease, err := q.parseID(ctx, id)
+	if err != nil {
+		return 0, err
+	}
+	answer, err := q.ask(ctx, "release", lease, 0)
 	if err == nil {
-		q.engine.notify("end", strings.TrimSpace(id), "released") // a holder in this process need not wait to hear
+		q.engine.notify("end", lease, "released") // a holder in this process need not wait to hear
 	}
 	return answer.Int(), err
 }
@@ -58,7 +61,11 @@ func (q *Queue) Extend(ctx context.Context, id string, d time.Duration) error {
 	if err := checkExtension(d); err != nil {
 		return err
 	}
-	_, err := q.askByID(ctx, "extend", id, shard.Millis(d))
+	lease, err := q.parseID(ctx, id)
+	if err != nil {
+		return err
+	}
+	_, err = q.ask(ctx, "extend", lease, shard.Millis(d))
 	return err
 }
 
@@ -84,12 +91,12 @@ func (q *Queue) ClearResize(ctx context.Context) error {
 	return err
 }
 
-func (q *Queue) askByID(ctx context.Context, verb, id string, number int64) (shard.Words, error) {
+func (q *Queue) parseID(ctx context.Context, id string) (uuid.UUID, error) {
 	parsed, err := uuid.Parse(strings.TrimSpace(id))
 	if err != nil {
-		return "", cmp.Or(q.check(ctx), fmt.Errorf("%w: %.64q is not a lease id", ErrNotHeld, id))
+		return uuid.Nil, cmp.Or(q.check(ctx), fmt.Errorf("%w: %.64q is not a lease id", ErrNotHeld, id))
 	}
-	return q.ask(ctx, verb, parsed, number)
+	return parsed, nil
 }
 
 // ask runs an operation that files no ticket, and returns its answer after the first word.

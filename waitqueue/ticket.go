@@ -75,7 +75,7 @@ func (l *lane) file(ctx context.Context, t *ticket, op shard.Op, mode shard.Mode
 	// Shutdown refuses and waits for every ticket but a watcher's.
 	watcher := op.Verb == "watch"
 	e.mu.Lock()
-	if e.phase != running && !watcher {
+	if isClosed(e.refusing) && !watcher {
 		e.mu.Unlock()
 		return shard.Answer{}, ErrClosed
 	}

@@ -55,9 +55,10 @@ func (s *Shard) Send(ctx context.Context, ops []Op) ([]Words, error) {
 // evaluate makes one call of the script.
 func (s *Shard) evaluate(ctx context.Context, b *batch) error {
 	notAfter := s.serverStart.Load() + seconds(b.dated.Add(validity))
-	result, err := s.sendOnce(ctx, b.encode(s, notAfter))
+	args := b.encode(s, notAfter)
+	result, err := s.sendOnce(ctx, args)
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
-		result, err = s.sendOnce(ctx, append([]any{"eval", batchSource}, b.encode(s, notAfter)[2:]...))
+		result, err = s.sendOnce(ctx, append([]any{"eval", batchSource}, args[2:]...))
 	}
 	if err != nil {
 		outage := Classify(err)

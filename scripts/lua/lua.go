@@ -24,7 +24,7 @@ var Probe string
 func Batch() string {
 	return join("common.lua") +
 		"local function load_engine(shard, writes, now, micros)\n" +
-		join("store.lua", "lookup.lua", "rules.lua", "notices.lua", "settle.lua", "sweep.lua", "ops/*.lua", "engine.lua") +
+		join("store.lua", "lookup.lua", "rules.lua", "notices.lua", "settle.lua", "sweep.lua", "ops.lua", "ops/*.lua", "engine.lua") +
 		"end\n" +
 		join("batch.lua")
 }

@@ -61,6 +61,3 @@ local function sweep(is_new)
   writes['#due'], budget = format('%d', shard.due), batch_budget
 end
 
--- Each file in ops/ adds its verbs: function(lock, id, request, number) -> answer.
-local ops = {}
-

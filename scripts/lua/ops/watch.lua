@@ -1,7 +1,7 @@
 -- watch: files a ticket whose client is sent the lock's events.
 --
 -- Number   1 if it replaces a watch that lapsed
--- Answer   queued left due
+-- Answer   queued left due owner
 
 function ops.watch(lock, id, request, resumed)
   local ticket = add(lock, 'W', id, request, now + request.place)

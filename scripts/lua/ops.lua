@@ -1,0 +1,3 @@
+-- Each file in ops/ adds its verbs: function(lock, id, request, number) -> answer.
+local ops = {}
+

@@ -37,7 +37,7 @@ func (q *Queue) acquire(ctx context.Context, d demand) (*Lease, error) {
 	wait, cancel := d.limit(ctx)
 	defer cancel()
 	for {
-		lease := &Lease{parent: ctx, scoped: d.scoped}
+		lease := &Lease{parent: ctx, scoped: d.scoped, exclusive: q.kind == Mutex}
 		err := q.attempt(wait, &lease.ticket, d)
 		switch {
 		case err == nil:

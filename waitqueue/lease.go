@@ -20,7 +20,8 @@ type Lease struct {
 	dropped   bool       // Redis has answered the release
 	wasGone   bool       // and no longer had the lease
 
-	scoped bool // the lease's context ends with parent
+	scoped    bool // the lease's context ends with parent
+	exclusive bool
 }
 
 // ID returns the lease's UUID, by which any process can release or extend it.
@@ -32,6 +33,15 @@ func (l *Lease) Name() string { return shard.Unescape(l.ticket.field) }
 // Token returns the fencing token, which is higher than that of any earlier
 // grant of the lock. Have storage refuse a token lower than one it has seen.
 func (l *Lease) Token() int64 { return l.ticket.token }
+
+// Prefix returns the namespace of the lock's name.
+func (l *Lease) Prefix() string { return l.ticket.lane.engine.layout.Prefix }
+
+// TTL returns how long the lease was granted for, and is renewed for unless that is fixed.
+func (l *Lease) TTL() time.Duration { return l.ticket.ttl }
+
+// Exclusive reports whether the lease excludes every other, as a mutex's does and a semaphore's does not.
+func (l *Lease) Exclusive() bool { return l.exclusive }
 
 // Extend adds d to the time that the lease has left.
 func (l *Lease) Extend(ctx context.Context, d time.Duration) error {

@@ -2,9 +2,8 @@
 package testserver
 
 import (
-	"bytes"
 	"context"
-	"fmt"
+	"errors"
 	"net"
 	"os"
 	"os/exec"
@@ -14,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/alicebob/miniredis/v2"
 )
@@ -67,17 +65,8 @@ func StartEmbedded() (*Server, error) {
 }
 
 // Start runs the program on a free port, with extra settings as on its command line.
-func (p Program) Start(settings ...string) (server *Server, err error) {
-	for range 3 { // another process may take the port first
-		var port int
-		if port, err = FreePort(); err != nil {
-			break
-		}
-		if server, err = p.StartOn(port, settings...); err == nil {
-			break
-		}
-	}
-	return server, err
+func (p Program) Start(settings ...string) (*Server, error) {
+	return OnFreePort(func(port int) (*Server, error) { return p.StartOn(port, settings...) })
 }
 
 // StartOn is Start on a given port.
@@ -86,24 +75,13 @@ func (p Program) StartOn(port int, settings ...string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	log := &readiness{ready: make(chan struct{})}
-	ctx, kill := context.WithCancel(context.Background())
-	cmd := exec.CommandContext(ctx, p.Path,
-		append([]string{"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--dir", dir, "--save", ""}, settings...)...)
-	cmd.Stdout, cmd.Stderr = log, log
-	DieWithParent(cmd)
-
-	exited := make(chan struct{})
-	go func() { err = cmd.Run(); close(exited) }()
-	stop := func() { kill(); <-exited; _ = os.RemoveAll(dir) }
-	select {
-	case <-log.ready:
-		return &Server{Addr: net.JoinHostPort("127.0.0.1", strconv.Itoa(port)), Stop: stop}, nil
-	case <-exited:
-	case <-time.After(20 * time.Second):
+	stop, err := Launch(exec.CommandContext(context.Background(), p.Path,
+		append([]string{"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--dir", dir, "--save", ""}, settings...)...),
+		"Ready to accept connections", os.Kill)
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	stop()
-	return nil, fmt.Errorf("%s did not start: %w\n%s", p.Name, err, log.text)
+	return &Server{Addr: net.JoinHostPort("127.0.0.1", strconv.Itoa(port)), Stop: func() { stop(); _ = os.RemoveAll(dir) }}, nil
 }
 
 // FreePort returns a loopback port on which nothing listens.
@@ -114,21 +92,4 @@ func FreePort() (int, error) {
 	}
 	address, _ := listener.Addr().(*net.TCPAddr)
 	return address.Port, listener.Close()
-}
-
-// readiness reads a server's log until it says that it is listening.
-type readiness struct {
-	text  []byte
-	seen  bool
-	ready chan struct{}
-}
-
-func (r *readiness) Write(p []byte) (int, error) {
-	if !r.seen {
-		r.text = append(r.text, p...)
-		if r.seen = bytes.Contains(r.text, []byte("Ready to accept connections")); r.seen {
-			close(r.ready)
-		}
-	}
-	return len(p), nil
 }

@@ -1,0 +1,175 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/holdfast/holdfast/outbox"
+)
+
+// backlog is jobs that are all there before the worker starts. Their handlers do nothing.
+type backlog struct {
+	jobs, handlers int
+	names, keys    int // to spread the jobs over
+	padding        int // bytes of random text in each payload
+	failures       int // of each job, before it succeeds
+}
+
+// finishLine times a backlog from the worker's start until the database has every result.
+type finishLine struct {
+	jobs    int
+	handled atomic.Int64
+	all     chan struct{}
+}
+
+func newFinishLine(jobs int) *finishLine { return &finishLine{jobs: scaled(jobs), all: make(chan struct{})} }
+
+func (f *finishLine) pass() {
+	if f.handled.Add(1) == int64(f.jobs) {
+		close(f.all)
+	}
+}
+
+func (f *finishLine) rate(ctx context.Context, db *sql.DB, start func(context.Context) error, unfinished string) (float64, error) {
+	began := time.Now()
+	if err := start(ctx); err != nil {
+		return 0, err
+	}
+	select {
+	case <-f.all:
+	case <-time.After(10 * time.Minute):
+		return 0, fmt.Errorf("only %d of %d jobs ran", f.handled.Load(), f.jobs)
+	}
+	for left := true; left; time.Sleep(2 * time.Millisecond) {
+		if err := db.QueryRowContext(ctx, "SELECT EXISTS ("+unfinished+")").Scan(&left); err != nil {
+			return 0, err
+		}
+	}
+	if ran := f.handled.Load(); ran != int64(f.jobs) {
+		return 0, fmt.Errorf("%d jobs ran %d times", f.jobs, ran)
+	}
+	return float64(f.jobs) / time.Since(began).Seconds(), nil
+}
+
+var (
+	errFirstTry = errors.New("failing on purpose")
+	seed        = maphash.MakeSeed()
+)
+
+func (b backlog) holdfast(ctx context.Context, a *arena) (float64, error) {
+	box, _, err := a.box(ctx, outbox.WithConcurrency(b.handlers))
+	if err != nil {
+		return 0, err
+	}
+	defer box.Close(ctx)
+	line, names := newFinishLine(b.jobs), max(b.names, 1)
+	for name := range names {
+		spec := outbox.Spec[order]{Name: fmt.Sprint("order", name), Backoff: outbox.Exponential(time.Millisecond, time.Second)}
+		if b.keys > 0 {
+			spec.Timeout = time.Minute
+			spec.MutexKeys = func(o order) []string {
+				return []string{fmt.Sprint("customer:", maphash.Comparable(seed, o.Number)%uint64(b.keys))} //nolint:gosec // positive
+			}
+		}
+		orders := outbox.Define(box, spec)
+		orders.Handle(func(_ context.Context, job *outbox.Job[order]) error {
+			if job.Attempt <= b.failures {
+				return errFirstTry
+			}
+			line.pass()
+			return nil
+		})
+		for some := range slices.Chunk(b.orders(name, names, line.jobs), 100) {
+			if _, err := orders.EnqueueMany(ctx, outbox.NoTx, some); err != nil {
+				return 0, err
+			}
+		}
+	}
+	if err := a.settle(ctx); err != nil {
+		return 0, err
+	}
+	return line.rate(ctx, a.SQL, box.Start, "SELECT 1 FROM holdfast_jobs")
+}
+
+func (b backlog) orders(first, step, end int) (orders []order) {
+	var padding strings.Builder
+	for padding.Len() < b.padding {
+		padding.WriteString(rand.Text())
+	}
+	for n := first; n < end; n += step {
+		orders = append(orders, order{Number: n, Padding: padding.String()})
+	}
+	return orders
+}
+
+func (b backlog) river(ctx context.Context, a *arena) (float64, error) {
+	line := newFinishLine(b.jobs)
+	client, err := a.river(ctx, b.handlers, time.Millisecond, line.pass)
+	if err != nil {
+		return 0, err
+	}
+	if _, err := client.InsertManyFast(ctx, riverJobs(0, line.jobs)); err != nil {
+		return 0, err
+	}
+	if err := a.settle(ctx); err != nil {
+		return 0, err
+	}
+	rate, err := line.rate(ctx, a.SQL, client.Start, "SELECT 1 FROM river_job WHERE state IN ('available', 'running')")
+	return rate, errors.Join(err, client.Stop(ctx))
+}
+
+// skipLocked is 8 workers that each lock one row, handle it, delete it and commit.
+func (b backlog) skipLocked(ctx context.Context, a *arena) (float64, error) {
+	line := newFinishLine(b.jobs)
+	for _, statement := range []string{
+		"CREATE TABLE plain_jobs (id BIGINT AUTO_INCREMENT PRIMARY KEY, payload BLOB)",
+		"INSERT INTO plain_jobs (payload) VALUES ('{}')" + strings.Repeat(", ('{}')", line.jobs-1),
+	} {
+		if _, err := a.SQL.ExecContext(ctx, statement); err != nil {
+			return 0, err
+		}
+	}
+	return line.rate(ctx, a.SQL, func(ctx context.Context) error {
+		var workers errgroup.Group
+		for range 8 {
+			workers.Go(func() (err error) {
+				for err == nil {
+					err = takeOne(ctx, a.SQL, line.pass)
+				}
+				if errors.Is(err, sql.ErrNoRows) {
+					return nil
+				}
+				return err
+			})
+		}
+		return workers.Wait()
+	}, "SELECT 1 FROM plain_jobs")
+}
+
+func takeOne(ctx context.Context, db *sql.DB, handle func()) error {
+	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // the first error says more
+	var id int64
+	var payload []byte
+	if err := tx.QueryRowContext(ctx, "SELECT id, payload FROM plain_jobs ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED").Scan(&id, &payload); err != nil {
+		return err
+	}
+	handle()
+	if _, err := tx.ExecContext(ctx, fmt.Sprint("DELETE FROM plain_jobs WHERE id = ", id)); err != nil {
+		return err
+	}
+	return tx.Commit()
+}

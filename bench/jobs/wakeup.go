@@ -1,0 +1,147 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/holdfast/holdfast/internal/testserver"
+	"github.com/holdfast/holdfast/outbox"
+	"github.com/holdfast/holdfast/outbox/redishint"
+)
+
+// roleVariable makes the program an idle worker: "library database [redis]".
+const roleVariable = "HOLDFAST_BENCH_WORKER"
+
+// wakeUp times single jobs from just before their commit until they start in another process.
+type wakeUp struct {
+	helper bool // the outbox sees the commit
+	redis  bool
+}
+
+func (w wakeUp) holdfast(ctx context.Context, a *arena) (float64, error) {
+	role := []string{"holdfast", a.url}
+	if w.redis {
+		if len(testserver.Installed()) == 0 {
+			return 0, errors.New("no redis-server on the PATH")
+		}
+		server, err := testserver.Installed()[0].Start()
+		if err != nil {
+			return 0, err
+		}
+		defer server.Stop()
+		role = append(role, server.Addr)
+	}
+	box, err := a.hintedBox(ctx, role[2:])
+	if err != nil {
+		return 0, err
+	}
+	defer box.Close(ctx)
+	orders := outbox.Define(box, outbox.Spec[order]{Name: "order"})
+	return latency(ctx, role, func(committing func()) error {
+		commit := func(ctx context.Context) error {
+			return a.inBareTx(ctx, func(tx outbox.Tx) error {
+				defer committing()
+				_, err := orders.Enqueue(ctx, tx, order{})
+				return err
+			})
+		}
+		if w.helper {
+			return outbox.Committing(ctx, commit) // as a store's InTx does
+		}
+		return commit(ctx)
+	})
+}
+
+func (a *arena) hintedBox(ctx context.Context, redisAddrs []string) (*outbox.Box, error) {
+	var options []outbox.Option
+	for _, addr := range redisAddrs {
+		options = append(options, outbox.WithHints(redishint.New(redis.NewClient(&redis.Options{Addr: addr}))))
+	}
+	box, _, err := a.box(ctx, options...)
+	return box, err
+}
+
+func (wakeUp) river(ctx context.Context, a *arena) (float64, error) {
+	client, err := a.river(ctx, 0, time.Second, nil)
+	if err != nil {
+		return 0, err
+	}
+	return latency(ctx, []string{"river", a.url}, func(committing func()) error {
+		return pgx.BeginFunc(ctx, a.Pool, func(tx pgx.Tx) error {
+			defer committing()
+			_, err := client.InsertTx(ctx, tx, order{}, nil)
+			return err
+		})
+	})
+}
+
+// latency returns the median in milliseconds, with a pause before each job.
+func latency(ctx context.Context, role []string, enqueue func(committing func()) error) (float64, error) {
+	worker := exec.CommandContext(ctx, os.Args[0]) //nolint:gosec // this program
+	worker.Env, worker.Stderr = append(os.Environ(), roleVariable+"="+strings.Join(role, " ")), os.Stderr
+	testserver.DieWithParent(worker)
+	starts, err := worker.StdoutPipe()
+	if err != nil {
+		return 0, err
+	}
+	if err := worker.Start(); err != nil {
+		return 0, err
+	}
+	defer func() { _, _ = worker.Process.Kill(), worker.Wait() }()
+
+	const warmUp = 10
+	var delays []float64
+	for range warmUp + scaled(100) {
+		time.Sleep(10*time.Millisecond + rand.N(20*time.Millisecond)) //nolint:gosec // jitter
+		var committed, started int64
+		if err := enqueue(func() { committed = time.Now().UnixNano() }); err != nil {
+			return 0, err
+		}
+		if _, err := fmt.Fscanln(starts, &started); err != nil {
+			return 0, fmt.Errorf("the worker has ended: %w", err)
+		}
+		delays = append(delays, float64(started-committed)/1e6)
+	}
+	return median(delays[warmUp:]), nil
+}
+
+// playWorker prints the time at which each job starts, until it is killed.
+func playWorker(ctx context.Context) error {
+	role := strings.Fields(os.Getenv(roleVariable))
+	a, err := enter(ctx, role[1])
+	if err != nil {
+		return err
+	}
+	report := func() { fmt.Println(time.Now().UnixNano()) }
+	var worker interface{ Start(context.Context) error }
+	if role[0] == "river" {
+		worker, err = a.river(ctx, 50, time.Second, report)
+	} else {
+		worker, err = a.holdfastWorker(ctx, role[2:], report)
+	}
+	if err != nil {
+		return err
+	}
+	if err := worker.Start(ctx); err != nil {
+		return err
+	}
+	select {}
+}
+
+func (a *arena) holdfastWorker(ctx context.Context, redisAddrs []string, handle func()) (*outbox.Box, error) {
+	box, err := a.hintedBox(ctx, redisAddrs)
+	outbox.Define(box, outbox.Spec[order]{Name: "order"}).Handle(func(context.Context, *outbox.Job[order]) error {
+		handle()
+		return nil
+	})
+	return box, err
+}

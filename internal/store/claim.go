@@ -1,0 +1,168 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Queue is the waiting jobs of one name that have keys, or those that have none.
+type Queue struct {
+	Name  string
+	Keyed bool
+}
+
+func (q Queue) state() int {
+	if q.Keyed {
+		return stateKeyed
+	}
+	return statePlain
+}
+
+// Claim is the unique id of one taking of jobs. A worker numbers its claims upwards.
+type Claim struct{ Worker, Number int64 }
+
+// Want asks for jobs of one name.
+type Want struct {
+	Name  string
+	Count int
+	// From passes over jobs that were due earlier, and so over the index entries
+	// that finished jobs leave behind.
+	From int64
+	// Reach is how many jobs with keys to look at, in search of Count that can start.
+	Reach int
+}
+
+// Job is a claimed job.
+type Job struct {
+	ID       int64
+	Name     string
+	JobID    string
+	Keys     []string
+	Payload  []byte // nil for a big one, which Session.Payload reads when its turn comes
+	Size     int    // of the payload
+	Attempts int    // spent so far
+	Crashes  int
+	// CrashedAlone says that its last worker died while running nothing else.
+	CrashedAlone     bool
+	CreatedAt, DueAt int64 // in microseconds, by the database's clock
+	Claim            Claim
+}
+
+// Queue returns the queue that the job came from.
+func (j *Job) Queue() Queue { return Queue{Name: j.Name, Keyed: len(j.Keys) > 0} }
+
+// JobColumns is what ScanJobs reads. Leaving big payloads out bounds the size of a claim.
+const JobColumns = `id, name, job_id, mutex_keys, CASE WHEN length(payload) <= 32768 THEN payload END, length(payload),
+	attempts, crashes, alone, created_at, due_at`
+
+// DueJobs locks the front of a queue, given Want.DueArgs.
+const DueJobs = ` FROM holdfast_jobs {by queue} WHERE {queued} AND state = ? AND name = ? AND due_at BETWEEN ? AND {now}
+	ORDER BY due_at, id LIMIT ? {skip locked}`
+
+// DueArgs returns the arguments of DueJobs.
+func (w Want) DueArgs(keyed bool, limit int) []any {
+	return []any{Queue{Keyed: keyed}.state(), w.Name, w.From, limit}
+}
+
+// ScanJobs returns a reader of JobColumns.
+func ScanJobs(claim Claim, got func(*Job)) func(Row) error {
+	j := Job{Claim: claim}
+	var jobID, keys []byte
+	columns := []any{&j.ID, &j.Name, &jobID, &keys, &j.Payload, &j.Size, &j.Attempts, &j.Crashes, &j.CrashedAlone, &j.CreatedAt, &j.DueAt}
+	return func(row Row) error {
+		if err := row.Scan(columns...); err != nil {
+			return err
+		}
+		job := j
+		job.JobID, job.Keys = string(jobID), decodeKeys(keys)
+		got(&job)
+		return nil
+	}
+}
+
+// ErrEvicted means that a worker was taken for dead, and has lost all that it had.
+var ErrEvicted = errors.New("the worker was taken for dead")
+
+// Admit begins a claim. It changes no row if the worker is gone or has made a
+// later claim, so a request that was long on its way takes nothing. Its lock on
+// the worker's row makes Abandon and Evict wait for the claim's outcome.
+const Admit = "UPDATE holdfast_workers {by key} SET last_claim = ? WHERE id = ? AND last_claim < ?"
+
+// AdmitArgs returns the arguments of Admit.
+func (c Claim) AdmitArgs() []any { return []any{c.Number, c.Worker, c.Number} }
+
+// admit sends Admit. Its result flushes, and returns ErrEvicted if the claim may not go on.
+func admit(c *Conn, claim Claim) (admitted func() error) {
+	var summary Summary
+	c.Change(&summary, Admit, claim.AdmitArgs()...)
+	return func() error {
+		if err := c.Flush(); err != nil || summary.Affected > 0 {
+			return err
+		}
+		return ErrEvicted
+	}
+}
+
+func take(c *Conn, claim Claim, ids []int64) {
+	c.Exec("UPDATE holdfast_jobs {by key} SET state = {running}, worker = ?, claim = ? WHERE id IN (?)", claim.Worker, claim.Number, ids)
+}
+
+// Claim takes due jobs that have no keys.
+func (s *Session) Claim(ctx context.Context, claim Claim, wants []Want) (jobs []*Job, err error) {
+	err = s.transact(ctx, func(c *Conn) error {
+		jobs = nil
+		return c.Store.Claim(c, claim, wants, func(job *Job) { jobs = append(jobs, job) })
+	})
+	return jobs, err
+}
+
+// Payload reads the payload that a claim left out.
+func (s *Session) Payload(ctx context.Context, id int64) (payload []byte, err error) {
+	err = s.query(ctx, func(row Row) error { return row.Scan(&payload) }, "{by index} SELECT payload FROM holdfast_jobs WHERE id = ?", id)
+	if err == nil && payload == nil {
+		err = errors.New("the job is gone")
+	}
+	return payload, err
+}
+
+// Sighting says that a queue has a job that is due after Wait, or is due already.
+type Sighting struct {
+	Queue
+	Wait time.Duration
+}
+
+// SurveyByRecursion is Dialect.Survey as a walk from name to name in the index.
+const SurveyByRecursion = `{by index} WITH RECURSIVE queues (state, name) AS (
+	SELECT s.state, (SELECT min(name) FROM holdfast_jobs WHERE {queued} AND state = s.state)
+	FROM (SELECT {plain} AS state UNION ALL SELECT {keyed}) AS s
+	UNION ALL
+	SELECT q.state, (SELECT min(name) FROM holdfast_jobs WHERE {queued} AND state = q.state AND name > q.name)
+	FROM queues AS q WHERE q.name IS NOT NULL
+)
+SELECT state, name, (SELECT min(due_at) FROM holdfast_jobs WHERE {queued} AND state = q.state AND name = q.name) - {now}
+FROM queues AS q WHERE name IS NOT NULL
+UNION ALL
+SELECT state, name, (SELECT min(due_at) FROM holdfast_jobs WHERE {queued} AND state = q.state AND name = q.name AND due_at > {now}) - {now}
+FROM queues AS q WHERE name IS NOT NULL`
+
+// Survey finds the queues that have jobs. Its cost grows with their number alone.
+func (s *Session) Survey(ctx context.Context) (sightings []Sighting, err error) {
+	err = s.query(ctx, func(row Row) error {
+		var state int
+		var name string
+		var wait *int64
+		err := row.Scan(&state, &name, &wait)
+		if wait != nil {
+			sightings = append(sightings, Sighting{Queue{Name: name, Keyed: state == stateKeyed}, duration(*wait)})
+		}
+		return err
+	}, s.store.Survey)
+	return sightings, err
+}
+
+// duration converts microseconds, and stops at a century either way.
+func duration(micros int64) time.Duration {
+	const century = int64(100 * 365 * 24 * time.Hour / time.Microsecond)
+	return time.Duration(max(-century, min(micros, century))) * time.Microsecond
+}

@@ -1,0 +1,110 @@
+package store
+
+import (
+	"context"
+)
+
+// Row is one row of a result.
+type Row interface{ Scan(dest ...any) error }
+
+// Summary is what a statement without rows did.
+type Summary struct{ Affected, LastID int64 }
+
+// Statement is SQL, its arguments, and who wants its outcome. An argument may be
+// a list: []int64 or [][]byte for IN (?), or Tuples for VALUES (?).
+type Statement struct {
+	SQL  string
+	Args []any
+	Each func(Row) error // makes it a query
+	Done func(Summary)
+}
+
+// Tuples is the rows of a VALUES clause.
+type Tuples [][]any
+
+// Singles returns a row for each value.
+func Singles(values [][]byte) Tuples {
+	rows := make(Tuples, len(values))
+	for i, value := range values {
+		rows[i] = []any{value}
+	}
+	return rows
+}
+
+// Pipe runs statements in order, and may hold them back to share a round trip.
+// After the first failure it runs no more.
+type Pipe interface {
+	Send(Statement)
+	// Flush returns once all that was sent has run.
+	Flush() error
+}
+
+// DB lends connections. Both methods flush the pipe when fn returns nil.
+type DB interface {
+	// Run is for one statement, or for several that only read.
+	Run(ctx context.Context, fn func(Pipe) error) error
+	// Transact runs fn in a transaction in which each statement sees all that has committed.
+	Transact(ctx context.Context, fn func(Pipe) error) error
+}
+
+// Conn is a Pipe that takes the shared SQL.
+type Conn struct {
+	Pipe
+	Store *Store
+}
+
+// Exec sends a statement whose outcome is of no interest.
+func (c *Conn) Exec(sql string, args ...any) {
+	c.Send(Statement{SQL: c.Store.translate(sql), Args: args})
+}
+
+// Change sends a statement, whose summary is in place after the next flush.
+func (c *Conn) Change(summary *Summary, sql string, args ...any) {
+	c.Send(Statement{SQL: c.Store.translate(sql), Args: args, Done: func(s Summary) { *summary = s }})
+}
+
+// Query sends a query, whose rows have all been given to each after the next flush.
+func (c *Conn) Query(each func(Row) error, sql string, args ...any) {
+	c.Send(Statement{SQL: c.Store.translate(sql), Args: args, Each: each})
+}
+
+// Into collects the rows of a query that has one column.
+func Into[T int64 | []byte](list *[]T) func(Row) error {
+	return func(row Row) error {
+		var value T
+		err := row.Scan(&value)
+		*list = append(*list, value)
+		return err
+	}
+}
+
+// Bytes converts texts to the type in which drivers leave them as they are.
+func Bytes(texts []string) [][]byte {
+	list := make([][]byte, len(texts))
+	for i, text := range texts {
+		list[i] = []byte(text)
+	}
+	return list
+}
+
+func (s *Store) run(ctx context.Context, db DB, fn func(*Conn) error) error {
+	return Explain(db.Run(ctx, func(p Pipe) error { return fn(&Conn{p, s}) }), migrateOutbox)
+}
+
+// query runs a lone query. One that finds its rows by an index should say so with {by index}.
+func (s *Store) query(ctx context.Context, db DB, each func(Row) error, sql string, args ...any) error {
+	return s.run(ctx, db, func(c *Conn) error {
+		c.Query(each, sql, args...)
+		return nil
+	})
+}
+
+// transact starts over after a deadlock, so fn must keep nothing from an earlier call.
+func (s *Store) transact(ctx context.Context, db DB, fn func(*Conn) error) error {
+	for {
+		err := db.Transact(ctx, func(p Pipe) error { return fn(&Conn{p, s}) })
+		if err == nil || ctx.Err() != nil || !s.Conflict(err) {
+			return Explain(err, migrateOutbox)
+		}
+	}
+}

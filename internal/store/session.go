@@ -1,0 +1,150 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+)
+
+// Session is a worker's own way to the database. It is safe for concurrent use,
+// and gives up on a call that takes longer than its patience.
+type Session struct {
+	store    *Store
+	db       DB
+	patience time.Duration
+	// Close closes its connections.
+	Close func()
+}
+
+// Connect checks the schema and returns a new session.
+func (s *Store) Connect(ctx context.Context, patience time.Duration) (*Session, error) {
+	if err := s.Verify(ctx); err != nil {
+		return nil, err
+	}
+	db, closeDB, err := s.Reserve(ctx, patience)
+	return &Session{store: s, db: db, patience: patience, Close: closeDB}, err
+}
+
+func (s *Session) transact(ctx context.Context, fn func(*Conn) error) error {
+	ctx, cancel := context.WithTimeout(ctx, s.patience)
+	defer cancel()
+	return s.store.transact(ctx, s.db, fn)
+}
+
+func (s *Session) query(ctx context.Context, each func(Row) error, sql string, args ...any) error {
+	ctx, cancel := context.WithTimeout(ctx, s.patience)
+	defer cancel()
+	return s.store.query(ctx, s.db, each, sql, args...)
+}
+
+// Worker is what Register records.
+type Worker struct {
+	Last  Claim // its id, and the last claim that it has made
+	New   bool  // without this, only Names are added
+	Label string
+	TTL   time.Duration
+	Names []string // that it has handlers for
+}
+
+// Register records a worker. What exists already stays as it is.
+func (s *Session) Register(ctx context.Context, w Worker) error {
+	return s.transact(ctx, func(c *Conn) error {
+		if w.New {
+			c.Exec("INSERT {ignore} INTO holdfast_workers (id, label, expires_at, last_claim) VALUES (?, ?, {now} + ?, ?) {do nothing}",
+				w.Last.Worker, w.Label, w.TTL.Microseconds(), w.Last.Number)
+		}
+		for _, name := range w.Names {
+			c.Exec("INSERT {ignore} INTO holdfast_handlers (name, worker) VALUES (?, ?) {do nothing}", name, w.Last.Worker)
+		}
+		return nil
+	})
+}
+
+// Heartbeat lets a worker live for another ttl, and returns the workers whose time has run out.
+func (s *Session) Heartbeat(ctx context.Context, worker int64, ttl time.Duration) (dead []int64, err error) {
+	var summary Summary
+	err = s.transact(ctx, func(c *Conn) error {
+		dead = nil
+		c.Change(&summary, "UPDATE holdfast_workers {by key} SET expires_at = {now} + ? WHERE id = ?", ttl.Microseconds(), worker)
+		c.Query(Into(&dead), "SELECT id FROM holdfast_workers WHERE expires_at < {now}")
+		return nil
+	})
+	if err == nil && summary.Affected == 0 {
+		err = ErrEvicted
+	}
+	return dead, err
+}
+
+// Abandon undoes a claim whose reply was lost, and sees to it that it cannot
+// still take effect. next is a later claim, which it uses up.
+func (s *Session) Abandon(ctx context.Context, lost, next Claim) error {
+	err := s.transact(ctx, func(c *Conn) error {
+		if err := admit(c, next)(); err != nil {
+			return err
+		}
+		_, err := disown(c, lost.Worker, lost.Number, lost.Number, 0)
+		return err
+	})
+	if errors.Is(err, ErrEvicted) {
+		return nil // which has undone it too
+	}
+	return err
+}
+
+// Retire removes a worker that is shutting down.
+func (s *Session) Retire(ctx context.Context, worker int64) error {
+	_, err := s.remove(ctx, worker, 0, "SELECT id FROM holdfast_workers WHERE id = ? {for update}")
+	return err
+}
+
+// Evict removes a worker if its time has still run out, and counts a crash
+// against each job that it had. It returns how many those were.
+func (s *Session) Evict(ctx context.Context, worker int64) (jobs int, err error) {
+	return s.remove(ctx, worker, 1, "SELECT id FROM holdfast_workers WHERE id = ? AND expires_at < {now} {skip locked}")
+}
+
+func (s *Session) remove(ctx context.Context, worker int64, crashes int, lock string) (jobs int, err error) {
+	err = s.transact(ctx, func(c *Conn) (err error) {
+		var found []int64
+		c.Query(Into(&found), lock, worker)
+		if err := c.Flush(); err != nil || len(found) == 0 {
+			return err
+		}
+		jobs, err = disown(c, worker, 0, 1<<63-1, crashes)
+		c.Exec("DELETE FROM holdfast_handlers WHERE worker = ?", worker)
+		c.Exec("DELETE FROM holdfast_workers WHERE id = ?", worker)
+		return err
+	})
+	return jobs, err
+}
+
+// disown frees the jobs and keys of a range of a worker's claims. It wakes nobody:
+// Session.FreeKeys finds the keys. Reading before writing keeps MySQL from waiting
+// for rows that it only passes.
+func disown(c *Conn, worker, first, last int64, crashes int) (jobs int, err error) {
+	const owned = " worker = ? AND claim BETWEEN ? AND ?"
+	var ids []int64
+	var keys [][]byte
+	c.Query(Into(&ids), "SELECT id FROM holdfast_jobs {by queue} WHERE state = {running} AND"+owned, worker, first, last)
+	c.Query(Into(&keys), "SELECT mutex_key FROM holdfast_keys WHERE"+owned+" ORDER BY mutex_key", worker, first, last)
+	if err := c.Flush(); err != nil {
+		return 0, err
+	}
+	for some := range slices.Chunk(keys, chunkJobs) {
+		c.Exec("UPDATE holdfast_keys {by key} SET worker = 0, claim = 0 WHERE mutex_key IN (?) AND"+owned, some, worker, first, last)
+	}
+	for some := range slices.Chunk(ids, chunkJobs) {
+		c.Exec("UPDATE holdfast_jobs {by key} SET {unclaimed}, crashes = crashes + ? WHERE id IN (?) AND worker = ?", crashes, some, worker)
+	}
+	return len(ids), nil
+}
+
+// MarkAlone records that a job is about to run with no other beside it. Only a
+// result removes the mark, so the next claim can tell that it crashed alone.
+func (s *Session) MarkAlone(ctx context.Context, job *Job) error {
+	return s.transact(ctx, func(c *Conn) error {
+		c.Exec("UPDATE holdfast_jobs {by key} SET alone = TRUE"+StillClaimed, []int64{job.ID}, job.Claim.Worker, job.Claim.Number)
+		return nil
+	})
+}

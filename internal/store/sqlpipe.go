@@ -1,0 +1,122 @@
+package store
+
+import (
+	"context"
+	"strconv"
+	"strings"
+)
+
+// sqlPipe is a Pipe on database/sql, which runs each statement at once.
+type sqlPipe struct {
+	ctx    context.Context
+	to     Executor
+	spread func(Statement) Statement
+	err    error
+}
+
+// NewSQLPipe returns a Pipe on a connection or transaction of database/sql.
+func NewSQLPipe(ctx context.Context, to Executor, spread func(Statement) Statement) Pipe {
+	return &sqlPipe{ctx: ctx, to: to, spread: spread}
+}
+
+func (p *sqlPipe) Flush() error { return p.err }
+
+func (p *sqlPipe) Send(s Statement) {
+	switch {
+	case p.err != nil:
+	case s.Each != nil:
+		p.err = p.query(p.spread(s))
+	default:
+		p.err = p.exec(p.spread(s))
+	}
+}
+
+func (p *sqlPipe) exec(s Statement) error {
+	result, err := p.to.ExecContext(p.ctx, s.SQL, s.Args...)
+	if err != nil || s.Done == nil {
+		return err
+	}
+	var summary Summary
+	summary.LastID, _ = result.LastInsertId() // PostgreSQL has none, and needs none
+	summary.Affected, err = result.RowsAffected()
+	s.Done(summary)
+	return err
+}
+
+func (p *sqlPipe) query(s Statement) error {
+	rows, err := p.to.QueryContext(p.ctx, s.SQL, s.Args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := s.Each(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// SpreadInline is Dialect.Spread for a database without arrays. It gives each
+// item of a list a placeholder. Numbers go into the text, since a statement
+// without arguments needs no round trip to prepare it.
+func SpreadInline(s Statement) Statement {
+	var out inliner
+	rest := s.SQL
+	for _, arg := range s.Args {
+		var before string
+		before, rest, _ = strings.Cut(rest, "?")
+		out.text = append(out.text, before...)
+		out.add(arg)
+	}
+	s.SQL, s.Args = string(out.text)+rest, out.args
+	return s
+}
+
+type inliner struct {
+	text []byte
+	args []any
+}
+
+func (in *inliner) add(arg any) {
+	switch arg := arg.(type) {
+	case int:
+		in.number(int64(arg))
+	case int64:
+		in.number(arg)
+	case []int64:
+		join(in, arg, ",", in.number)
+	case []byte:
+		in.bytes(arg)
+	case [][]byte:
+		join(in, arg, ",", in.bytes)
+	case Tuples:
+		join(in, arg, "),(", func(tuple []any) { join(in, tuple, ",", in.add) })
+	case Expression:
+		in.text = append(in.text, arg...)
+	default:
+		in.text, in.args = append(in.text, '?'), append(in.args, arg)
+	}
+}
+
+// Expression is SQL of our own in the place of an argument, for SpreadInline.
+type Expression string
+
+func (in *inliner) number(n int64) { in.text = strconv.AppendInt(in.text, n, 10) }
+
+func (in *inliner) bytes(b []byte) {
+	if b == nil {
+		in.text = append(in.text, "NULL"...)
+		return
+	}
+	in.text, in.args = append(in.text, '?'), append(in.args, b)
+}
+
+func join[T any](in *inliner, items []T, separator string, add func(T)) {
+	for i, item := range items {
+		if i > 0 {
+			in.text = append(in.text, separator...)
+		}
+		add(item)
+	}
+}

@@ -1,0 +1,157 @@
+// Package store is the outbox's SQL, written once for all databases. A Dialect
+// fills in the few words and statements in which they differ.
+package store
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// DefaultPrefix begins each table's name in the SQL as it is written.
+const DefaultPrefix = "holdfast_"
+
+// Family is a kind of database.
+type Family string
+
+// The families. MySQL includes MariaDB.
+const (
+	Postgres Family = "PostgreSQL"
+	MySQL    Family = "MySQL"
+	SQLite   Family = "SQLite"
+)
+
+// Dialect is what a family does its own way.
+type Dialect struct {
+	Family Family
+	Mover
+
+	// Words has the text for each {word} in the shared SQL that is not empty.
+	Words map[string]string
+	// Bind, if set, rewrites ? and IN (?) for a driver that has other placeholders.
+	Bind func(sql string) string
+	// Spread rewrites a statement's lists for database/sql, which has none.
+	Spread func(Statement) Statement
+	// Conflict reports whether the database rolled back only to let another transaction pass.
+	Conflict func(error) bool
+
+	// Versions lists the applied migrations. It must neither begin a snapshot
+	// that a later lock would outdate, nor a read that cannot become a write.
+	Versions string
+	// Survey lists state, name and microseconds to wait: for each queue, those
+	// of its first job, and those of its first job that is not yet due.
+	Survey string
+	// LockKeys adds and locks a row for each of a list of keys, in that order.
+	LockKeys func(c *Conn, keys [][]byte)
+
+	// BeginMigration, if set, waits for other migrations and prepares for one.
+	BeginMigration func(*Conn) error
+	Migrations     []Migration
+	Fence          Migration
+}
+
+// Mover is the three steps in every job's life, which a database that can chain
+// statements takes in one each. Other databases use Stepwise.
+type Mover interface {
+	// Insert adds jobs whose job ids all differ, and fills in out.
+	Insert(c *Conn, batch Batch, out []Inserted) error
+	// Claim takes due jobs that have no keys, provided that Admit allows it.
+	Claim(c *Conn, claim Claim, wants []Want, got func(*Job)) error
+	// Finish moves jobs to the history, and counts those that the claim still had.
+	Finish(c *Conn, group *Group)
+}
+
+// Hints is documented at outbox.Hints.
+type Hints interface {
+	Send(ctx context.Context, topic, message string) error
+	Listen(ctx context.Context, topic string, heard func(message string)) error
+}
+
+// Naming says what one outbox's tables are called.
+type Naming struct {
+	Schema string // quoted, or empty
+	Prefix string
+}
+
+var plainPrefix = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,39}$`)
+
+// Qualified returns what precedes each table's own name.
+func (n Naming) Qualified() string {
+	if n.Schema == "" {
+		return n.Prefix
+	}
+	return n.Schema + "." + n.Prefix
+}
+
+// Store is one outbox's tables in one database.
+type Store struct {
+	Dialect
+	Naming
+	// Pool is the application's connections.
+	Pool DB
+	// Reserve returns connections that the application cannot use up, and a
+	// function that closes them. The server ends a transaction on them that
+	// stalls for longer than patience.
+	Reserve func(ctx context.Context, patience time.Duration) (DB, func(), error)
+	// Hints, if set, is the database's own way to wake workers.
+	Hints Hints
+	// Err is a mistake in the store's options.
+	Err error
+
+	verified   atomic.Bool // the schema has been seen to be ours
+	statements sync.Map    // SQL as written → as sent
+}
+
+// Check returns the first mistake in how the store was made.
+func (s *Store) Check() error {
+	if !plainPrefix.MatchString(s.Prefix) {
+		return fmt.Errorf("outbox: the table prefix %.64q must be 1 to 40 of a-z, 0-9 and _, and not begin with a digit", s.Prefix)
+	}
+	return s.Err
+}
+
+// The states of a live job. Each name has a queue in each of the first two.
+const (
+	statePlain   = 0 // waits for its time and a worker
+	stateKeyed   = 1 // and for its keys
+	stateParked  = 2 // found a key taken, and waits to be woken
+	stateRunning = 3
+)
+
+var commonWords = map[string]string{
+	"plain": fmt.Sprint(statePlain), "keyed": fmt.Sprint(stateKeyed),
+	"parked": fmt.Sprint(stateParked), "running": fmt.Sprint(stateRunning),
+	"queued":    fmt.Sprint("state < ", stateParked), // as the index of the queues has it
+	"unclaimed": fmt.Sprintf("state = CASE WHEN mutex_keys IS NULL THEN %d ELSE %d END, worker = 0, claim = 0", statePlain, stateKeyed),
+}
+
+var word = regexp.MustCompile(`\{[a-z ]+\}`)
+
+// translate turns shared SQL into this store's. The names go in last, so that
+// nothing in a schema's name is taken for a word or a placeholder.
+func (s *Store) translate(sql string) string {
+	cached, _ := s.statements.Load(sql)
+	if text, ok := cached.(string); ok {
+		return text
+	}
+	text := word.ReplaceAllStringFunc(sql, func(w string) string {
+		w = strings.Trim(w, "{}")
+		return commonWords[w] + s.Words[w]
+	})
+	if s.Bind != nil {
+		text = s.Bind(text)
+	}
+	text = s.rename(text)
+	s.statements.Store(sql, text)
+	return text
+}
+
+// rename puts in the tables' names. An index is in its table's schema without saying so.
+func (s *Store) rename(sql string) string {
+	const index = "INDEX IF NOT EXISTS "
+	return strings.NewReplacer(index+DefaultPrefix, index+s.Prefix, DefaultPrefix, s.Qualified()).Replace(sql)
+}

@@ -1,0 +1,138 @@
+package testdb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/holdfast/holdfast/internal/database"
+	"github.com/holdfast/holdfast/internal/testserver"
+)
+
+// Server is a running server.
+type Server struct {
+	Program
+	Addr string
+	// Stop ends the server and deletes its data.
+	Stop func()
+
+	databases atomic.Int64
+}
+
+// Durability says whether a server waits for the disk at each commit.
+type Durability bool
+
+// Benchmarks need durable servers, and tests do better with hasty ones.
+const (
+	Durable Durability = true
+	Hasty   Durability = false
+)
+
+// Start runs the program on a free port, with its default settings.
+func (p Program) Start(durability Durability) (*Server, error) {
+	dir, err := os.MkdirTemp("", "holdfast-"+string(p.Kind)+"-")
+	if err != nil {
+		return nil, err
+	}
+	var server *Server
+	if err = p.initialise(dir); err == nil {
+		server, err = testserver.OnFreePort(func(port int) (*Server, error) {
+			stop, err := p.launch(dir, strconv.Itoa(port), durability)
+			return &Server{Program: p, Addr: fmt.Sprint("127.0.0.1:", port), Stop: func() { stop(); _ = os.RemoveAll(dir) }}, err
+		})
+	}
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	return server, nil
+}
+
+func command(path string, args ...string) *exec.Cmd {
+	return exec.CommandContext(context.Background(), path, args...)
+}
+
+// mysqlArgs has what MySQL and MariaDB take, to set their data up and to run.
+func mysqlArgs(dir string, more ...string) []string {
+	args := []string{"--no-defaults", "--datadir=" + filepath.Join(dir, "data"), "--tmpdir=" + dir}
+	if os.Geteuid() == 0 {
+		args = append(args, "--user=root")
+	}
+	return append(args, more...)
+}
+
+func (p Program) initialise(dir string) error {
+	var cmd *exec.Cmd
+	switch p.Kind {
+	case Postgres:
+		cmd = command(lookUp("initdb", filepath.Dir(p.Path)), "-D", filepath.Join(dir, "data"), "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+		if err := demote(cmd, dir); err != nil {
+			return err
+		}
+	case MariaDB:
+		cmd = command(lookUp("mariadb-install-db", filepath.Dir(p.Path)), mysqlArgs(dir, "--auth-root-authentication-method=normal", "--skip-test-db")...)
+	default:
+		cmd = command(p.Path, mysqlArgs(dir, "--initialize-insecure")...)
+	}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("cannot set up %s: %w\n%s", p.Name, err, out)
+	}
+	return nil
+}
+
+func (p Program) launch(dir, port string, durability Durability) (stop func(), err error) {
+	if p.Kind == Postgres {
+		cmd := command(p.Path, "-D", filepath.Join(dir, "data"), "-h", "127.0.0.1", "-p", port, "-k", dir,
+			"-c", "max_connections=400", "-c", "fsync="+strconv.FormatBool(bool(durability)))
+		if err := demote(cmd, dir); err != nil {
+			return nil, err
+		}
+		return testserver.Launch(cmd, "ready to accept connections", syscall.SIGQUIT)
+	}
+	args := mysqlArgs(dir, "--bind-address=127.0.0.1", "--port="+port, "--socket="+filepath.Join(dir, "socket"), "--max-connections=400", "--loose-mysqlx=OFF")
+	if !durability {
+		args = append(args, "--innodb-flush-log-at-trx-commit=0", "--skip-log-bin", "--innodb-file-per-table=OFF")
+	}
+	return testserver.Launch(command(p.Path, args...), "ready for connections", os.Kill)
+}
+
+// NewDatabase creates an empty database and returns its URL.
+func (s *Server) NewDatabase(ctx context.Context) (string, error) {
+	base, first, query := "mysql://root@"+s.Addr+"/", "", ""
+	if s.Kind == Postgres {
+		base, first, query = "postgres://postgres@"+s.Addr+"/", "postgres", "?sslmode=disable"
+	}
+	admin, err := database.Open(ctx, base+first+query)
+	if err != nil {
+		return "", err
+	}
+	defer admin.Close()
+	name := fmt.Sprint("db", s.databases.Add(1))
+	_, err = admin.SQL.ExecContext(ctx, "CREATE DATABASE "+name)
+	return base + name + query, err
+}
+
+// StartBouncer starts a PgBouncer in transaction mode in front of the server. It reports false if there is none.
+func (s *Server) StartBouncer(dir string) (bouncer *Server, found bool, err error) {
+	path := lookUp("pgbouncer")
+	if path == "" {
+		return nil, false, nil
+	}
+	bouncer, err = testserver.OnFreePort(func(port int) (*Server, error) {
+		file := filepath.Join(dir, "pgbouncer.ini")
+		settings := fmt.Sprintf("[databases]\n* = host=127.0.0.1 port=%s user=postgres\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\n"+
+			"unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 5\n", s.Addr[len("127.0.0.1:"):], port)
+		cmd := command(path, file)
+		if err := errors.Join(os.WriteFile(file, []byte(settings), 0o644), demote(cmd, dir)); err != nil { //nolint:gosec // another user reads it
+			return nil, err
+		}
+		stop, err := testserver.Launch(cmd, "process up", os.Kill)
+		return &Server{Program: s.Program, Addr: fmt.Sprint("127.0.0.1:", port), Stop: stop}, err
+	})
+	return bouncer, true, err
+}

@@ -1,0 +1,10 @@
+// Package outbox runs jobs that commit together with your business data.
+//
+// A job is a row that Enqueue adds inside your own SQL transaction, so the job exists
+// if and only if the transaction commits. Workers in any number of processes run each
+// committed job at least once, and usually within milliseconds.
+//
+// New makes a Box on a store from the postgres, mysql or sqlite package. Define gives
+// each kind of job a name and a payload type, and its result enqueues and handles
+// such jobs. A process that calls Start is a worker.
+package outbox

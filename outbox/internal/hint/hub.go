@@ -1,0 +1,160 @@
+package hint
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/store"
+)
+
+const (
+	// patience bounds a probe or the sending of a hint.
+	patience = 2 * time.Second
+	// crowdPause spaces probes and hints while enqueues come in crowds, so that they share more.
+	crowdPause  = 8 * time.Millisecond
+	redialPause = 500 * time.Millisecond
+)
+
+// Config is what a Hub needs.
+type Config struct {
+	Store      *store.Store
+	Transports []store.Hints
+	Poll       time.Duration
+	Log        *slog.Logger
+	// Heard is told of each note, from this process or another. It must not block.
+	Heard func(Note)
+}
+
+// Hub is one outbox's part in the hints. It has goroutines only while it has
+// something to send or to watch, so a producer need not be closed.
+type Hub struct {
+	Config
+	self, topic string
+
+	life   context.Context
+	cancel context.CancelFunc
+	busy   sync.WaitGroup
+
+	mu      sync.Mutex // guards what follows
+	closed  bool
+	senders []*sender
+	watcher
+}
+
+// New returns a Hub.
+func New(config Config) *Hub {
+	h := &Hub{Config: config, self: rand.Text()[:12]}
+	h.topic = fmt.Sprintf("holdfast_%.8x", sha256.Sum256([]byte(config.Store.Qualified())))
+	h.life, h.cancel = context.WithCancel(context.Background())
+	h.arrived = make(chan struct{}, 1)
+	for _, transport := range config.Transports {
+		h.senders = append(h.senders, &sender{transport: transport})
+	}
+	return h
+}
+
+// Announce tells all workers, without waiting for any.
+func (h *Hub) Announce(note Note) {
+	h.Heard(note)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.closed {
+		h.post(note)
+	}
+}
+
+// sender has the notes for one transport, so that a slow one holds up no other.
+type sender struct {
+	transport store.Hints
+	notes     map[Note]struct{}
+	posted    int // how often, since the last message
+	running   bool
+	failing   bool
+}
+
+func (h *Hub) post(note Note) {
+	for _, s := range h.senders {
+		if s.notes == nil {
+			s.notes = map[Note]struct{}{}
+		}
+		s.notes[note] = struct{}{}
+		s.posted++
+		if !s.running {
+			s.running = true
+			h.busy.Go(func() { h.send(s) })
+		}
+	}
+}
+
+func (h *Hub) send(s *sender) {
+	for {
+		h.mu.Lock()
+		notes, crowded := s.notes, s.posted > 1
+		s.notes, s.posted, s.running = nil, 0, notes != nil
+		h.mu.Unlock()
+		if notes == nil {
+			return
+		}
+
+		ctx, cancel := context.WithTimeout(h.life, patience)
+		err := s.transport.Send(ctx, h.topic, encode(h.self, notes))
+		cancel()
+		if err != nil && !s.failing && h.life.Err() == nil {
+			h.Log.Warn("outbox: cannot send hints; jobs may wait for the poll", "error", err)
+		}
+		if s.failing = err != nil; crowded || s.failing {
+			time.Sleep(crowdPause / 2)
+		}
+	}
+}
+
+// Listen begins to pass on what other processes announce. ctx must end before Close.
+func (h *Hub) Listen(ctx context.Context) {
+	for _, transport := range h.Transports {
+		h.busy.Go(func() { h.listen(ctx, transport) })
+	}
+}
+
+func (h *Hub) listen(ctx context.Context, transport store.Hints) {
+	var reported time.Time
+	for {
+		err := transport.Listen(ctx, h.topic, func(text string) { decode(h.self, text, h.Heard) })
+		if ctx.Err() == nil && time.Since(reported) > time.Minute {
+			h.Log.Warn("outbox: cannot hear hints; jobs may wait for the poll", "error", err)
+			reported = time.Now()
+		}
+		if errors.Is(err, errors.ErrUnsupported) {
+			return
+		}
+		select {
+		case <-time.After(redialPause):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Close announces what it was still watching, and gives the hints a moment to go out.
+func (h *Hub) Close() {
+	h.mu.Lock()
+	for _, w := range h.watched {
+		h.post(w.note)
+	}
+	h.watched, h.closed = nil, true
+	h.wake()
+	h.mu.Unlock()
+
+	defer h.cancel()
+	done := make(chan struct{})
+	go func() { h.busy.Wait(); close(done) }()
+	select {
+	case <-done:
+	case <-time.After(patience / 4): // a borrowed client may ignore its context
+	}
+}

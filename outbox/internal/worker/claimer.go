@@ -1,0 +1,304 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/mono"
+	"github.com/holdfast/holdfast/internal/store"
+	"github.com/holdfast/holdfast/outbox/internal/hint"
+)
+
+const (
+	// surveyGap spaces the surveys that delayed jobs ask for.
+	surveyGap = 10 * time.Millisecond
+	// linger is how long the next claim waits for the jobs of the last, if their slots would double it.
+	linger = time.Millisecond
+	// frontGap is how often a claim from a long queue goes back to its very front.
+	frontGap = 100 * time.Millisecond
+)
+
+// agenda is what the claimer has to do, besides claiming from the due queues.
+type agenda struct {
+	claims   int64 // the last claim's number
+	voided   int64 // the last that an eviction has undone
+	lost     int64 // one whose outcome is unknown, or 0
+	releases []store.Release
+
+	surveyAt, surveyedAt mono.Instant
+	claimedAt            mono.Instant
+	sweepDue             bool
+	sweptTo              string // the last key that the sweep has seen
+
+	progress int // grows whenever a job is claimed or parked
+	// postponedTill is when the last job is due again that found its lock busy.
+	postponedTill mono.Instant
+	idlers        []chan struct{} // closed when there is nothing to do
+}
+
+// Heard takes in a hint.
+func (w *Worker) Heard(note hint.Note) {
+	w.mu.Lock()
+	if note == (hint.Note{}) {
+		w.surveyBy(0)
+	} else {
+		w.stir(note)
+	}
+	w.mu.Unlock()
+	w.claimer.ring()
+}
+
+func (a *agenda) surveyBy(at mono.Instant) {
+	a.surveyAt = min(a.surveyAt, max(at, a.surveyedAt.Add(surveyGap)))
+}
+
+// claimJobs runs until the worker has been stopped and holds nothing.
+func (w *Worker) claimJobs() error {
+	var pace setback
+	for {
+		w.mu.Lock()
+		now := mono.Now()
+		w.returnWaiting(now.Add(-longestWait))
+		step, wait := w.nextStep(now)
+		quiet := len(w.busy) == 0 && w.aside == 0
+		settled := quiet && step == nil && w.saving == 0
+		stopped, cutOff, trouble := w.open.Err() != nil, !w.inTerm(now), w.trouble
+		if settled && !cutOff && len(w.due) == 0 && len(w.newcomers) == 0 {
+			for _, idle := range w.idlers {
+				close(idle)
+			}
+			w.idlers = nil
+		}
+		w.mu.Unlock()
+
+		switch {
+		case stopped && quiet && cutOff:
+			return errors.Join(fmt.Errorf("%w; other workers will recover its jobs", errCutOff), trouble)
+		case stopped && settled:
+			return nil
+		case step != nil:
+			pace.note(w, "claim jobs", step())
+		default:
+			w.claimer.wait(w.life, wait)
+		}
+	}
+}
+
+// nextStep returns the most pressing call to make, or else how long there can be none.
+func (w *Worker) nextStep(now mono.Instant) (step func() error, wait time.Duration) {
+	open := w.open.Err() == nil
+	switch {
+	case !w.inTerm(now):
+		return nil, w.TTL
+	case w.lost != 0:
+		return w.abandon, 0
+	case open && now >= w.surveyAt:
+		w.surveyAt, w.surveyedAt = now.Add(w.Poll), now
+		return w.survey, 0
+	case open && w.sweepDue:
+		w.sweepDue = false
+		return w.sweep, 0
+	}
+
+	var shares []share
+	total := 0
+	if open && w.suspect == nil && w.saving < 2*mostJobs {
+		shares, total = w.plan(now)
+	}
+	if wait := w.claimedAt.Add(linger).Sub(now); wait > 0 && total < min(w.process.running, mostJobs) {
+		return nil, wait
+	}
+	if total > 0 || len(w.releases) > 0 {
+		return w.beginClaims(now, shares), 0
+	}
+	if wait = w.TTL; open {
+		wait = w.surveyAt.Sub(now)
+	}
+	if len(w.lined) > 0 {
+		wait = min(wait, longestWait/2)
+	}
+	return nil, wait
+}
+
+func (w *Worker) nextClaim() store.Claim {
+	w.claims++
+	return store.Claim{Worker: w.id, Number: w.claims}
+}
+
+// beginClaims takes the queues off the due list before the claim is sent, so that a hint that comes meanwhile counts.
+func (w *Worker) beginClaims(now mono.Instant, shares []share) func() error {
+	var plain, keyed []store.Want
+	for _, s := range shares {
+		s.due = false
+		if now >= s.fromTill {
+			s.from, s.fromTill = math.MinInt64, now.Add(frontGap)
+		}
+		want := store.Want{Name: s.Name, Count: s.count, From: s.from, Reach: max(s.count, s.reach/len(shares))}
+		if s.Keyed {
+			keyed = append(keyed, want)
+		} else {
+			plain = append(plain, want)
+		}
+	}
+	w.due = slices.DeleteFunc(w.due, func(q *queue) bool { return !q.due })
+	n := min(len(w.releases), 2*mostJobs)
+	releases := w.releases[:n:n]
+	w.releases = w.releases[n:]
+
+	return func() error {
+		err := w.claimPlain(plain)
+		if err == nil {
+			err = w.claimKeyed(keyed, releases)
+		}
+		if err != nil {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.releases = append(w.releases, releases...)
+			w.surveyAt = 0
+		}
+		return err
+	}
+}
+
+// claim makes a claim with send. If that succeeds, it runs then under the lock, and starts the jobs.
+func (w *Worker) claim(send func(store.Claim) ([]*store.Job, error), then func()) error {
+	w.mu.Lock()
+	claim, term := w.nextClaim(), w.ctx
+	w.mu.Unlock()
+	if term == nil {
+		return errCutOff
+	}
+	jobs, err := send(claim)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case errors.Is(err, store.ErrEvicted) && term == w.ctx:
+		w.evicted()
+	case err != nil:
+		w.lost = claim.Number
+	default:
+		then()
+		w.accept(term, jobs)
+		w.claimedAt = mono.Now()
+	}
+	return err
+}
+
+func (w *Worker) claimPlain(wants []store.Want) error {
+	if len(wants) == 0 {
+		return nil
+	}
+	var jobs []*store.Job
+	return w.claim(func(claim store.Claim) (_ []*store.Job, err error) {
+		jobs, err = w.session.Claim(w.life, claim, wants)
+		return jobs, err
+	}, func() {
+		got, last := map[string]int{}, map[string]int64{}
+		for _, job := range jobs {
+			got[job.Name]++
+			last[job.Name] = job.DueAt
+		}
+		for _, want := range wants {
+			// Only a look from the very front shows that a queue is empty.
+			q, full := w.queues[store.Queue{Name: want.Name}], got[want.Name] == want.Count
+			if q.from = math.MinInt64; full {
+				q.from = last[want.Name]
+			}
+			if full || want.From != math.MinInt64 {
+				w.stir(q.Queue)
+			}
+		}
+	})
+}
+
+func (w *Worker) claimKeyed(wants []store.Want, releases []store.Release) error {
+	if len(wants) == 0 && len(releases) == 0 {
+		return nil
+	}
+	var result store.KeyResult
+	err := w.claim(func(claim store.Claim) (_ []*store.Job, err error) {
+		result, err = w.session.ClaimKeyed(w.life, store.KeyRound{Claim: claim, Wants: wants, Releases: releases, Handles: w.handles})
+		return result.Jobs, err
+	}, func() {
+		w.releases = append(w.releases, result.Again...)
+		for _, want := range wants {
+			q, parked := w.queues[store.Queue{Name: want.Name, Keyed: true}], result.Parked[want.Name]
+			w.progress += parked
+			// Where most jobs must wait, look further each time for those that need not.
+			if q.reach = 0; parked > want.Reach/2 {
+				q.reach = min(4*want.Reach, mostJobs)
+			}
+			if result.Looked[want.Name] == want.Reach {
+				w.stir(q.Queue)
+			}
+		}
+	})
+	if err == nil {
+		for name := range result.Ready {
+			w.Announce(hint.Note{Name: name, Keyed: true})
+		}
+	}
+	return err
+}
+
+func (w *Worker) handles(name string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.queues[store.Queue{Name: name}] != nil
+}
+
+// abandon undoes the claim whose outcome is unknown.
+func (w *Worker) abandon() error {
+	w.mu.Lock()
+	lost, next := store.Claim{Worker: w.id, Number: w.lost}, w.nextClaim()
+	w.mu.Unlock()
+	if err := w.session.Abandon(w.life, lost, next); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	w.lost, w.sweepDue = 0, true
+	w.mu.Unlock()
+	w.Announce(hint.Note{})
+	return nil
+}
+
+// survey is the poll. It also finds when the next delayed job is due.
+func (w *Worker) survey() error {
+	sightings, err := w.session.Survey(w.life)
+	now := mono.Now()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		w.surveyAt = 0
+		return err
+	}
+	for _, s := range sightings {
+		if s.Wait <= 0 {
+			w.stir(s.Queue)
+		} else if w.queues[s.Queue] != nil {
+			w.surveyBy(now.Add(s.Wait))
+		}
+	}
+	return nil
+}
+
+// sweep has the next free keys looked at, in case a job was left parked: by a crash,
+// or behind one whose last worker has gone.
+func (w *Worker) sweep() error {
+	releases, err := w.session.FreeKeys(w.life, w.sweptTo, mostJobs)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		w.sweepDue = true
+		return err
+	}
+	if w.sweptTo = ""; len(releases) == mostJobs {
+		w.sweptTo = releases[mostJobs-1].Key
+	}
+	w.releases = append(w.releases, releases...)
+	return nil
+}

@@ -1,0 +1,168 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/mono"
+	"github.com/holdfast/holdfast/internal/store"
+	"github.com/holdfast/holdfast/outbox/internal/hint"
+)
+
+// beats is how many heartbeats fit in the TTL. A worker stops its handlers one beat
+// before others may take it for dead.
+const beats = 6
+
+var errCutOff = errors.New("outbox: the worker has lost touch with the database")
+
+// term is a stretch of time in which the worker is certain not to be taken for dead.
+// A job runs only in the term in which its claim was sent.
+type term struct {
+	ctx      context.Context // nil between terms
+	cancel   context.CancelCauseFunc
+	deadline mono.Instant
+	alarm    *time.Timer
+
+	registered bool
+	// lenientUntil gives other workers time to come back from an outage that this one has seen too.
+	lenientUntil mono.Instant
+}
+
+// inTerm checks the deadline itself: after a pause of the process, the alarm may come late.
+func (w *Worker) inTerm(now mono.Instant) bool {
+	if now >= w.deadline {
+		w.endTerm(errCutOff)
+	}
+	return w.ctx != nil
+}
+
+func (w *Worker) endTerm(cause error) {
+	if w.ctx != nil {
+		w.cancel(cause)
+		w.alarm.Stop()
+		w.ctx = nil
+		w.returnWaiting(mono.Never)
+		w.claimer.ring()
+	}
+}
+
+// extendTerm takes in a heartbeat that was sent at the given time.
+func (w *Worker) extendTerm(sent mono.Instant) {
+	now := mono.Now()
+	if w.inTerm(now) {
+		w.alarm.Stop()
+	} else {
+		if w.deadline != 0 {
+			w.lenientUntil = now.Add(2 * w.TTL / beats)
+		}
+		w.ctx, w.cancel = context.WithCancelCause(w.work)
+		w.claimer.ring()
+	}
+	w.deadline = sent.Add(w.TTL - w.TTL/beats)
+	w.alarm = time.AfterFunc(w.deadline.Sub(now), func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.inTerm(mono.Now())
+	})
+}
+
+// evicted takes in the news that the worker was taken for dead.
+func (w *Worker) evicted() {
+	w.endTerm(errCutOff)
+	w.registered, w.voided = false, w.claims
+	w.keeper.ring()
+}
+
+func (w *Worker) keepAlive() {
+	var pace setback
+	for w.life.Err() == nil {
+		if pace.failures == 0 {
+			w.keeper.wait(w.life, w.TTL/beats)
+		}
+		pace.note(w, "send a heartbeat", w.beat(w.life))
+	}
+}
+
+// beat registers what is new, renews the worker's life, and recovers the jobs of dead workers.
+func (w *Worker) beat(ctx context.Context) error {
+	if err := w.register(ctx); err != nil {
+		return err
+	}
+	sent := mono.Now()
+	dead, err := w.session.Heartbeat(ctx, w.id, w.TTL)
+
+	w.mu.Lock()
+	switch {
+	case errors.Is(err, store.ErrEvicted):
+		w.evicted()
+	case err == nil && w.registered:
+		w.extendTerm(sent)
+	}
+	lenient := sent < w.lenientUntil
+	w.mu.Unlock()
+
+	if len(dead) > 0 && err == nil && !lenient {
+		err = w.recover(ctx, dead)
+	}
+	w.mu.Lock()
+	w.sweepDue = true
+	w.mu.Unlock()
+	w.claimer.ring()
+	return err
+}
+
+// register adds the worker and all its names if it is new or was evicted, or else its new names.
+func (w *Worker) register(ctx context.Context) error {
+	w.mu.Lock()
+	newcomers, last, known := w.newcomers, store.Claim{Worker: w.id, Number: w.claims}, w.registered
+	var names []string
+	if !known {
+		names = w.names()
+	}
+	w.mu.Unlock()
+	if known && len(newcomers) == 0 {
+		return nil
+	}
+	for _, h := range newcomers {
+		names = append(names, h.Name)
+	}
+	// Only a worker that knows it has lost everything may bring its row back.
+	if err := w.session.Register(ctx, store.Worker{Last: last, New: !known, Label: label(), TTL: w.TTL, Names: names}); err != nil {
+		return err
+	}
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, h := range newcomers {
+		w.enrol(h)
+	}
+	w.newcomers, w.surveyAt = w.newcomers[len(newcomers):], 0
+	if !known {
+		w.registered = true
+	}
+	return nil
+}
+
+func label() string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%+.255q, process %d", host, os.Getpid())
+}
+
+// recover evicts dead workers, for no longer than a beat.
+func (w *Worker) recover(ctx context.Context, dead []int64) error {
+	until := mono.Now().Add(w.TTL / beats)
+	for _, worker := range dead {
+		jobs, err := w.session.Evict(ctx, worker)
+		if jobs > 0 {
+			w.Log.Warn("outbox: recovered the jobs of a dead worker", "worker", worker, "jobs", jobs)
+			w.Announce(hint.Note{})
+		}
+		if err != nil || mono.Now() > until {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+package worker
+
+import (
+	"math"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/mono"
+	"github.com/holdfast/holdfast/internal/store"
+)
+
+const (
+	// horizon is how much measured work a worker claims ahead of its free slots.
+	horizon = 30 * time.Millisecond
+	// mostJobs and mostQueues bound one claim.
+	mostJobs   = 1000
+	mostQueues = 32
+)
+
+// limit bounds the running jobs of a process, a lane or a name.
+type limit struct {
+	size, running int
+	spoken        int // for the length of one plan: slots that are, or are about to be, taken
+}
+
+// queue is the worker's side of a store.Queue.
+type queue struct {
+	store.Queue
+	run    func(*Turn)
+	limits []*limit
+
+	due      bool // it is in roster.due
+	from     int64
+	fromTill mono.Instant // when to look at the queue's very front again
+	reach    int
+
+	waiting []*Turn // claimed, in order
+	held    int     // waiting or running
+	// pace is about how many of its jobs finished within the last horizon, each in less than that.
+	pace   float64
+	paceAt mono.Instant
+}
+
+// roster decides which queues to claim from, and how much.
+type roster struct {
+	process *limit
+	lanes   map[string]*limit
+	queues  map[store.Queue]*queue
+	due     []*queue        // those that may have due jobs, the longest unserved first
+	busy    map[*queue]bool // those that hold jobs
+}
+
+func newRoster(concurrency int) roster {
+	return roster{process: &limit{size: concurrency}, lanes: map[string]*limit{}, queues: map[store.Queue]*queue{}, busy: map[*queue]bool{}}
+}
+
+func (r *roster) enrol(h Handler) {
+	limits := []*limit{r.process}
+	if h.Concurrency > 0 {
+		limits = append(limits, &limit{size: h.Concurrency})
+	}
+	if h.Lane != "" {
+		if r.lanes[h.Lane] == nil {
+			r.lanes[h.Lane] = &limit{size: h.LaneSize}
+		}
+		limits = append(limits, r.lanes[h.Lane])
+	}
+	for _, id := range []store.Queue{{Name: h.Name}, {Name: h.Name, Keyed: true}} {
+		r.queues[id] = &queue{Queue: id, run: h.Run, limits: limits}
+	}
+}
+
+func (r *roster) names() (names []string) {
+	for id := range r.queues {
+		if !id.Keyed {
+			names = append(names, id.Name)
+		}
+	}
+	return names
+}
+
+// stir notes that a queue may have due jobs. One without a handler here is left alone.
+func (r *roster) stir(id store.Queue) {
+	if q := r.queues[id]; q != nil && !q.due {
+		q.due, r.due = true, append(r.due, q)
+	}
+}
+
+func (r *roster) hold(q *queue, change int) {
+	switch q.held += change; q.held {
+	case 0:
+		delete(r.busy, q)
+	case change:
+		r.busy[q] = true
+	}
+}
+
+// share is a queue's part in a claim.
+type share struct {
+	*queue
+	count int
+}
+
+// plan shares the free slots among the due queues, in turn. A queue whose jobs are
+// quick also gets what it will work off within the horizon, and that takes no slot from others.
+func (r *roster) plan(now mono.Instant) (shares []share, total int) {
+	held := r.speak(now)
+	room := min(mostJobs, r.process.size+2*mostJobs-held)
+	for i, q := range r.due {
+		rivals := min(len(r.due)-i, mostQueues-len(shares))
+		if rivals == 0 || total >= room {
+			break
+		}
+		fair := func(n int) int { return (n + rivals - 1) / rivals }
+		slots := fair(r.process.size - r.process.spoken)
+		for _, l := range q.limits {
+			slots = max(0, min(slots, l.size-l.spoken))
+		}
+		if count := min(slots+max(0, q.ahead(now)-q.held), fair(room-total)); count > 0 {
+			q.speak(min(slots, count))
+			shares, total = append(shares, share{q, count}), total+count
+		}
+	}
+	return shares, total
+}
+
+// speak sets the limits up for a plan, and returns how many jobs the worker holds.
+func (r *roster) speak(now mono.Instant) (held int) {
+	for _, q := range r.due {
+		q.hush()
+	}
+	for q := range r.busy {
+		q.hush()
+	}
+	for q := range r.busy {
+		q.speak(max(0, q.held-q.ahead(now)))
+		held += q.held
+	}
+	return held
+}
+
+func (q *queue) hush() {
+	for _, l := range q.limits {
+		l.spoken = 0
+	}
+}
+
+func (q *queue) speak(slots int) {
+	for _, l := range q.limits {
+		l.spoken += slots
+	}
+}
+
+// ahead returns how many jobs the queue may hold beyond its slots.
+func (q *queue) ahead(now mono.Instant) int {
+	q.pace, q.paceAt = q.pace*math.Exp(-float64(now.Sub(q.paceAt))/float64(horizon)), now
+	return int(q.pace)
+}
+
+// finished counts a job that took so long. Jobs with keys are never claimed ahead,
+// as they would keep their keys from other workers.
+func (q *queue) finished(now mono.Instant, took time.Duration) {
+	if !q.Keyed && took < horizon {
+		if now.Sub(q.paceAt) > horizon/10 {
+			q.ahead(now)
+		}
+		q.pace++
+	}
+}
+
+// hasSlot reports whether one more of the queue's jobs may run.
+func (q *queue) hasSlot() bool {
+	for _, l := range q.limits {
+		if l.running >= l.size {
+			return false
+		}
+	}
+	return true
+}
+
+func (q *queue) occupy(change int) {
+	for _, l := range q.limits {
+		l.running += change
+	}
+}

@@ -1,0 +1,245 @@
+package worker
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/mono"
+	"github.com/holdfast/holdfast/internal/store"
+)
+
+const (
+	// longestWait is how long a claimed job waits for a slot before other workers may have it.
+	longestWait = 250 * time.Millisecond
+	// suspectAfter is how many crashes it takes for a job to run alone.
+	suspectAfter = 2
+	// mostAside bounds the jobs that wait outside a slot.
+	mostAside = 1000
+)
+
+// Turn is one claimed job's stay in the worker.
+type Turn struct {
+	// Context ends when the worker is interrupted or may be taken for dead.
+	Context context.Context
+	// Result is the handler's to fill in. It starts as Returned.
+	store.Result
+
+	worker *Worker
+	queue  *queue
+	since  mono.Instant // when it was claimed, and then when it started
+	aside  bool
+	seated chan struct{} // closed when it has a slot again
+}
+
+// turns decides which claimed job runs next.
+type turns struct {
+	lined    []*queue // those that have waiting turns, the longest unserved first
+	resuming []*Turn  // aside, and now waiting for a slot
+	aside    int
+	// suspect is the turn that is to run alone. No other starts while there is one.
+	suspect        *Turn
+	suspectStarted bool
+}
+
+// accept takes in the jobs of a claim that was sent in the term with the given context.
+func (w *Worker) accept(term context.Context, jobs []*store.Job) {
+	now := mono.Now()
+	w.progress += len(jobs)
+	var suspect *Turn
+	for _, job := range jobs {
+		q := w.queues[job.Queue()]
+		t := &Turn{Context: term, Result: store.Result{Job: job, Outcome: store.Returned}, worker: w, queue: q, since: now}
+		w.hold(q, +1)
+		switch alone := job.Crashes >= suspectAfter && !job.CrashedAlone; {
+		case !w.inTerm(now) || term.Err() != nil || w.open.Err() != nil || (alone && suspect != nil):
+			w.conclude(t)
+		case alone:
+			suspect = t
+		default:
+			if len(q.waiting) == 0 {
+				w.lined = append(w.lined, q)
+			}
+			q.waiting = append(q.waiting, t)
+		}
+	}
+	w.fill(now)
+	if suspect != nil {
+		w.returnWaiting(mono.Never)
+		w.suspect = suspect
+		w.fill(now)
+	}
+}
+
+// fill starts every turn that can start.
+func (w *Worker) fill(now mono.Instant) {
+	for t := w.next(now); t != nil; t = w.next(now) {
+		w.handlers.Go(func() { w.serve(t) })
+	}
+}
+
+// next gives a slot to the turn that should have it, if there are both.
+func (w *Worker) next(now mono.Instant) *Turn {
+	w.inTerm(now)
+	if t := w.suspect; t != nil {
+		// Unsaved results would be lost to its crash.
+		if w.suspectStarted || w.process.running > 0 || w.saving > 0 {
+			return nil
+		}
+		w.suspectStarted = true
+		t.queue.occupy(+1)
+		return t
+	}
+	if w.process.running >= w.process.size {
+		return nil
+	}
+	w.resuming = slices.DeleteFunc(w.resuming, w.reseat)
+	for i, q := range w.lined {
+		if !q.hasSlot() {
+			continue
+		}
+		t := q.waiting[0]
+		q.waiting[0], q.waiting = nil, q.waiting[1:]
+		if w.lined = slices.Delete(w.lined, i, i+1); len(q.waiting) > 0 {
+			w.lined = append(w.lined, q)
+		}
+		q.occupy(+1)
+		t.since = now
+		return t
+	}
+	return nil
+}
+
+// serve runs a turn, and then as many more as are waiting when it ends.
+func (w *Worker) serve(t *Turn) {
+	defer func() {
+		if t != nil { // its handler has called runtime.Goexit
+			w.finish(t, false)
+		}
+	}()
+	for t != nil {
+		if t.prepare() {
+			t.queue.run(t)
+		}
+		t = w.finish(t, true)
+	}
+}
+
+// prepare does what the claim has left undone, and reports whether the turn can go on.
+func (t *Turn) prepare() bool {
+	var err error
+	w := t.worker
+	if t.Job.Payload == nil {
+		t.Job.Payload, err = w.session.Payload(w.life, t.Job.ID)
+	}
+	if err == nil && t.Job.Crashes >= suspectAfter && !t.Job.CrashedAlone {
+		err = w.session.MarkAlone(w.life, t.Job)
+	}
+	if err != nil {
+		w.Log.Warn("outbox: cannot prepare a job; it goes back", "name", t.Job.Name, "id", t.Job.ID, "error", err)
+	}
+	return err == nil && t.Context.Err() == nil
+}
+
+// finish ends a turn that was started. It returns the next one if the caller can run it.
+func (w *Worker) finish(t *Turn, canRun bool) (next *Turn) {
+	now := mono.Now()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if t.aside {
+		w.aside--
+		w.hold(t.queue, +1)
+	} else {
+		t.queue.occupy(-1)
+		t.queue.finished(now, now.Sub(t.since))
+	}
+	w.conclude(t)
+	if canRun {
+		next = w.next(now)
+	}
+	w.fill(now)
+	if len(w.due) > 0 {
+		w.claimer.ring()
+	}
+	return next
+}
+
+// conclude passes a turn's result to the saver.
+func (w *Worker) conclude(t *Turn) {
+	if t == w.suspect {
+		w.suspect, w.suspectStarted = nil, false
+	}
+	w.hold(t.queue, -1)
+	t.Job.Payload = nil
+	w.unsaved, w.saving = append(w.unsaved, t.Result), w.saving+1
+	w.saver.ring()
+}
+
+// returnWaiting gives back the jobs that were claimed before the given time and have not started.
+func (w *Worker) returnWaiting(before mono.Instant) {
+	w.lined = slices.DeleteFunc(w.lined, func(q *queue) bool {
+		for len(q.waiting) > 0 && q.waiting[0].since < before {
+			w.conclude(q.waiting[0])
+			q.waiting[0], q.waiting = nil, q.waiting[1:]
+		}
+		return len(q.waiting) == 0
+	})
+	if before == mono.Never && w.suspect != nil && !w.suspectStarted {
+		w.conclude(w.suspect)
+	}
+}
+
+// Open returns a context that ends when the worker begins to shut down.
+func (t *Turn) Open() context.Context { return t.worker.open }
+
+// StepAside gives up the turn's slot while it waits for something else. It reports
+// false, and keeps the slot, if too many wait already or if the job runs alone.
+func (t *Turn) StepAside() bool {
+	w := t.worker
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if t == w.suspect || w.aside >= mostAside {
+		return false
+	}
+	t.aside = true
+	w.aside++
+	t.queue.occupy(-1)
+	w.hold(t.queue, -1)
+	w.fill(mono.Now())
+	w.claimer.ring()
+	return true
+}
+
+// Resume waits for a slot, ahead of jobs that have not started. It reports whether it got one before ctx ended.
+func (t *Turn) Resume(ctx context.Context) bool {
+	w := t.worker
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !t.aside {
+		return true
+	}
+	t.seated, w.resuming = make(chan struct{}), append(w.resuming, t)
+	w.fill(mono.Now())
+
+	w.mu.Unlock()
+	select {
+	case <-t.seated:
+	case <-ctx.Done():
+	}
+	w.mu.Lock()
+	w.resuming = slices.DeleteFunc(w.resuming, func(other *Turn) bool { return other == t })
+	return !t.aside
+}
+
+// reseat gives a slot to a turn that is resuming, and reports whether there was one.
+func (w *Worker) reseat(t *Turn) bool {
+	if !t.queue.hasSlot() {
+		return false
+	}
+	t.aside = false
+	w.aside--
+	t.queue.occupy(+1)
+	w.hold(t.queue, +1)
+	close(t.seated)
+	return true
+}

@@ -1,0 +1,249 @@
+// Package worker claims jobs, gives them turns within the limits, and records their results.
+//
+// A Worker has four goroutines besides its handlers'. The claimer (claimer.go) makes
+// one claim at a time, the saver (saver.go) one save, the keeper (keeper.go) shows
+// that the worker lives, and the janitor deletes old history.
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/holdfast/holdfast/internal/mono"
+	"github.com/holdfast/holdfast/internal/store"
+	"github.com/holdfast/holdfast/outbox/internal/hint"
+)
+
+// Config is what a Worker needs.
+type Config struct {
+	Store       *store.Store
+	Concurrency int
+	Poll        time.Duration
+	// TTL is how long after its last heartbeat a worker is taken for dead.
+	TTL time.Duration
+	Log *slog.Logger
+	// Announce tells every worker, this one included, of jobs that became due.
+	Announce func(hint.Note)
+	// Saved is told of the results that counted.
+	Saved func([]store.Result)
+}
+
+// Handler runs the jobs of one name.
+type Handler struct {
+	Name        string
+	Concurrency int // 0 for no limit of its own
+	Lane        string
+	LaneSize    int
+	// Run fills in the turn's result, however it ends.
+	Run func(*Turn)
+}
+
+// Worker is one process's worker for one outbox.
+type Worker struct {
+	Config
+	id      int64
+	session *store.Session
+
+	life      context.Context // of the calls to the database
+	quit      context.CancelFunc
+	work      context.Context // of the handlers
+	interrupt context.CancelCauseFunc
+	open      context.Context // ends when Stop is called
+	stop      context.CancelFunc
+	handlers  sync.WaitGroup
+	done      chan struct{}
+	err       error // why it did not end cleanly; set before done
+
+	claimer, saver, keeper bell
+
+	mu sync.Mutex // guards what follows
+	term
+	roster
+	turns
+	agenda
+	unsaved   []store.Result
+	saving    int       // how many results have not been saved, those on their way included
+	newcomers []Handler // not yet registered
+	trouble   error     // the database's last, while it lasts
+}
+
+// New registers a worker; ctx bounds only that. Either Start or Discard must follow.
+func New(ctx context.Context, config Config, handlers []Handler) (*Worker, error) {
+	session, err := config.Store.Connect(ctx, config.TTL/3)
+	if err != nil {
+		return nil, err
+	}
+	w := &Worker{
+		Config: config, session: session, id: 1 + rand.Int64N(1<<63-1), //nolint:gosec // ChaCha8, seeded by the system
+		done: make(chan struct{}), claimer: newBell(), saver: newBell(), keeper: newBell(),
+		roster: newRoster(config.Concurrency), newcomers: handlers,
+	}
+	w.life, w.quit = context.WithCancel(context.Background())
+	w.work, w.interrupt = context.WithCancelCause(context.Background())
+	w.open, w.stop = context.WithCancel(context.Background())
+	if err := w.beat(ctx); err != nil {
+		w.dismantle()
+		return nil, fmt.Errorf("outbox: cannot start the worker: %w", err)
+	}
+	return w, nil
+}
+
+// Start begins to run jobs.
+func (w *Worker) Start() { go w.run() }
+
+// Discard ends a worker that was never started.
+func (w *Worker) Discard() {
+	w.stop()
+	w.run()
+}
+
+func (w *Worker) run() {
+	defer close(w.done)
+	defer w.dismantle()
+	var others sync.WaitGroup
+	others.Go(w.saveResults)
+	others.Go(w.keepAlive)
+	others.Go(w.purgeHistory)
+	w.err = w.claimJobs()
+	w.handlers.Wait()
+	w.quit()
+	others.Wait()
+	if w.err == nil {
+		w.err = w.session.Retire(context.Background(), w.id)
+	}
+}
+
+func (w *Worker) dismantle() {
+	w.session.Close()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.endTerm(errClosing)
+}
+
+// Add gives a running worker another handler.
+func (w *Worker) Add(h Handler) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.newcomers = append(w.newcomers, h)
+	w.keeper.ring()
+}
+
+var errClosing = errors.New("outbox: the worker is shutting down")
+
+// grace is how long Stop waits for interrupted handlers to return and their jobs to go back.
+const grace = 2 * time.Second
+
+// Stop takes no more jobs, waits for the handlers until ctx ends, and then ends their
+// contexts. If one runs on even so, the worker stays alive for it in the background.
+func (w *Worker) Stop(ctx context.Context) error {
+	w.mu.Lock()
+	w.stop()
+	w.returnWaiting(mono.Never)
+	w.mu.Unlock()
+	w.claimer.ring()
+
+	select {
+	case <-w.done:
+		return w.err
+	case <-ctx.Done():
+	}
+	w.mu.Lock()
+	running := w.process.running
+	w.interrupt(errClosing)
+	w.mu.Unlock()
+	select {
+	case <-w.done:
+		if running == 0 {
+			return w.err
+		}
+		return errors.Join(fmt.Errorf("outbox: interrupted %d running jobs: %w", running, ctx.Err()), w.err)
+	case <-time.After(grace):
+		return w.unfinished(ctx)
+	}
+}
+
+func (w *Worker) unfinished(ctx context.Context) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return errors.Join(fmt.Errorf("outbox: %d jobs still run and %d results are not saved: %w", w.process.running, w.saving, ctx.Err()), w.trouble)
+}
+
+// Drain returns once the worker has nothing left to do and a fresh look finds no job that it can start.
+func (w *Worker) Drain(ctx context.Context) error {
+	for {
+		idle := make(chan struct{})
+		w.mu.Lock()
+		before, began := w.progress, mono.Now()
+		w.surveyAt, w.sweepDue, w.idlers = 0, true, append(w.idlers, idle)
+		w.mu.Unlock()
+		w.claimer.ring()
+
+		select {
+		case <-idle:
+		case <-w.open.Done():
+			return errClosing
+		case <-ctx.Done():
+			return w.unfinished(ctx)
+		}
+		w.mu.Lock()
+		drained, postponed := w.progress == before, w.postponedTill.Sub(began)
+		w.mu.Unlock()
+		if drained && postponed <= 0 {
+			return nil
+		} else if drained {
+			bell(nil).wait(ctx, min(postponed, longestWait))
+		}
+	}
+}
+
+// bell wakes a goroutine, now or when it next waits.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// wait returns when the bell rings, d has passed, or ctx ends. A nil bell never rings.
+func (b bell) wait(ctx context.Context, d time.Duration) {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-b:
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+}
+
+// setback paces one goroutine's attempts while they fail.
+type setback struct{ failures int }
+
+// note takes the outcome of a call to the database. After a failure it logs it,
+// unless the last one failed too, and pauses for longer each time.
+func (s *setback) note(w *Worker, doing string, err error) {
+	if err == nil && s.failures == 0 || w.life.Err() != nil {
+		return
+	}
+	w.mu.Lock()
+	w.trouble = err
+	w.mu.Unlock()
+	switch {
+	case err == nil:
+		w.Log.Info("outbox: the database answers again", "failures", s.failures)
+		s.failures = 0
+		return
+	case s.failures%100 == 0:
+		w.Log.Warn("outbox: cannot "+doing+"; trying again", "error", err)
+	}
+	s.failures++
+	bell(nil).wait(w.life, min(5*time.Millisecond<<min(s.failures, 10), w.TTL/30))
+}

@@ -1,0 +1,108 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/holdfast/holdfast/internal/store"
+)
+
+// tuning leaves the planner only indexes. A queue is empty one moment and huge the
+// next, and a plan that was made for the one would read all of the other. It lasts
+// for one transaction, so it is safe on a borrowed connection and behind a pooler.
+const tuning = `SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+	set_config('enable_sort', 'off', true), set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
+	set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)`
+
+// reserve opens a small pool with the settings of the given one.
+func reserve(pool *pgxpool.Pool) func(context.Context, time.Duration) (store.DB, func(), error) {
+	return func(ctx context.Context, patience time.Duration) (store.DB, func(), error) {
+		config := pool.Config()
+		config.MinConns, config.MinIdleConns, config.MaxConns = 0, 0, 3 // for claims, results and the heartbeat
+		own, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+		if err != nil {
+			return nil, nil, err
+		}
+		return db{own, tuning + fmt.Sprintf(`, set_config('idle_in_transaction_session_timeout', '%[1]d', true),
+			set_config('statement_timeout', '%[1]d', true), set_config('tcp_user_timeout', '%[1]d', true)`, patience.Milliseconds())}, own.Close, nil
+	}
+}
+
+// db implements store.DB.
+type db struct {
+	pool   *pgxpool.Pool
+	tuning string
+}
+
+func (d db) Run(ctx context.Context, fn func(store.Pipe) error) error {
+	p := &pipe{ctx: ctx, to: d.pool, tuning: d.tuning}
+	if err := fn(p); err != nil {
+		return err
+	}
+	return p.Flush()
+}
+
+// Transact sends BEGIN with the first statements and COMMIT with the last.
+func (d db) Transact(ctx context.Context, fn func(store.Pipe) error) error {
+	return d.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		p := &pipe{ctx: ctx, to: conn}
+		p.Send(store.Statement{SQL: "BEGIN ISOLATION LEVEL READ COMMITTED"})
+		p.Send(store.Statement{SQL: d.tuning})
+		err := fn(p)
+		if err == nil {
+			p.Send(store.Statement{SQL: "COMMIT"})
+			err = p.Flush()
+		}
+		if err != nil {
+			_, _ = conn.Exec(ctx, "ROLLBACK") // if that fails too, the pool drops the connection
+		}
+		return err
+	})
+}
+
+// pipe implements store.Pipe, with a round trip for each flush.
+type pipe struct {
+	ctx context.Context
+	to  interface {
+		SendBatch(context.Context, *pgx.Batch) pgx.BatchResults
+	}
+	tuning string // precedes each statement that asks for it
+	batch  pgx.Batch
+	err    error
+}
+
+func (p *pipe) Send(s store.Statement) {
+	if p.tuning != "" && strings.HasPrefix(s.SQL, byIndex) {
+		p.batch.Queue(p.tuning)
+	}
+	switch queued := p.batch.Queue(s.SQL, s.Args...); {
+	case s.Each != nil:
+		queued.Query(func(rows pgx.Rows) error {
+			for rows.Next() {
+				if err := s.Each(rows); err != nil {
+					return err
+				}
+			}
+			return rows.Err()
+		})
+	case s.Done != nil:
+		queued.Exec(func(tag pgconn.CommandTag) error {
+			s.Done(store.Summary{Affected: tag.RowsAffected()})
+			return nil
+		})
+	}
+}
+
+func (p *pipe) Flush() error {
+	if p.err == nil && p.batch.Len() > 0 {
+		p.err = p.to.SendBatch(p.ctx, &p.batch).Close()
+	}
+	p.batch = pgx.Batch{}
+	return p.err
+}

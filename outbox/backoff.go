@@ -35,7 +35,8 @@ func (b Backoff) Delay(attempt int) time.Duration {
 		return clamp(b.first)
 	}
 	full := min(math.Ldexp(float64(b.first), min(attempt-1, 100)), float64(clamp(b.longest)))
-	return time.Duration(full * (1 - rand.Float64()/4)) //nolint:gosec // jitter
+	const steps = 32                                                  // jobs with the same step and error are saved by one statement
+	return time.Duration(full * (1 - float64(rand.N(steps))/steps/4)) //nolint:gosec // jitter
 }
 
 func (b Backoff) check() error {

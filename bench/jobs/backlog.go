@@ -32,7 +32,9 @@ type finishLine struct {
 	all     chan struct{}
 }
 
-func newFinishLine(jobs int) *finishLine { return &finishLine{jobs: scaled(jobs), all: make(chan struct{})} }
+func newFinishLine(jobs int) *finishLine {
+	return &finishLine{jobs: scaled(jobs), all: make(chan struct{})}
+}
 
 func (f *finishLine) pass() {
 	if f.handled.Add(1) == int64(f.jobs) {

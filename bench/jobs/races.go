@@ -71,7 +71,9 @@ func onMySQL(kind testdb.Kind) []race {
 
 // beyond has the workloads that no target is set for.
 func beyond(kind testdb.Kind) (list []race) {
-	add := func(name string, m measure) { list = append(list, race{name: "Other: " + name, on: kind, unit: perSecond, ours: m}) }
+	add := func(name string, m measure) {
+		list = append(list, race{name: "Other: " + name, on: kind, unit: perSecond, ours: m})
+	}
 	add("10,000 jobs", backlog{jobs: 10_000, handlers: 50}.holdfast)
 	add("500,000 jobs", backlog{jobs: 500_000, handlers: 50}.holdfast)
 	add("100 names", backlog{jobs: 50_000, handlers: 50, names: 100}.holdfast)

@@ -28,16 +28,17 @@ func Borrow(pool *sql.DB) Source {
 type DB struct {
 	Source Source
 	Begin  func(context.Context, *sql.Conn) (*sql.Tx, error)
+	Spread func(store.Statement) store.Statement
 }
 
 // Run implements store.DB.
 func (db DB) Run(ctx context.Context, fn func(store.Pipe) error) error {
-	return db.Source(ctx, func(conn *sql.Conn) error { return through(ctx, conn, fn) })
+	return db.Source(ctx, func(conn *sql.Conn) error { return db.through(ctx, conn, fn) })
 }
 
 // Transact implements store.DB.
 func (db DB) Transact(ctx context.Context, fn func(store.Pipe) error) error {
-	return db.InTx(ctx, func(tx *sql.Tx) error { return through(ctx, tx, fn) })
+	return db.InTx(ctx, func(tx *sql.Tx) error { return db.through(ctx, tx, fn) })
 }
 
 // InTx commits if fn returns nil, and rolls back if it fails or panics.
@@ -55,8 +56,8 @@ func (db DB) InTx(ctx context.Context, fn func(*sql.Tx) error) error {
 	})
 }
 
-func through(ctx context.Context, to store.Executor, fn func(store.Pipe) error) error {
-	pipe := store.NewSQLPipe(ctx, to, store.SpreadInline)
+func (db DB) through(ctx context.Context, to store.Executor, fn func(store.Pipe) error) error {
+	pipe := store.NewSQLPipe(ctx, to, db.Spread)
 	if err := fn(pipe); err != nil {
 		return err
 	}

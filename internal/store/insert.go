@@ -113,7 +113,7 @@ func (s *Store) insert(c *Conn, batch Batch, out []Inserted) error {
 	for rest := batch.Jobs; len(rest) > 0; {
 		n, size := 0, 0
 		for ; n < min(len(rest), chunkJobs) && size < chunkBytes; n++ {
-			size += len(rest[n].Payload) + 256*len(rest[n].Keys)
+			size += len(rest[n].Payload) + 256*(len(rest[n].Keys)+2)
 		}
 		batch.Jobs, rest = rest[:n], rest[n:]
 		if err := s.Mover.Insert(c, batch, out[:n]); err != nil {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"encoding/hex"
 	"strconv"
 	"strings"
 )
@@ -57,25 +58,30 @@ func (p *sqlPipe) query(s Statement) error {
 	return rows.Err()
 }
 
-// SpreadInline is Dialect.Spread for a database without arrays. It gives each
-// item of a list a placeholder. Numbers go into the text, since a statement
-// without arguments needs no round trip to prepare it.
-func SpreadInline(s Statement) Statement {
-	var out inliner
+// Inline is Dialect.Spread for a database without arrays. It gives each item of a
+// list a placeholder, and writes numbers into the text.
+func Inline(s Statement) Statement { return new(inliner).spread(s) }
+
+// InlineAll is Inline that also writes short texts in, as hexadecimal, which no text
+// can break out of. A statement without arguments needs no round trip to prepare it.
+func InlineAll(s Statement) Statement { return (&inliner{longest: 4096}).spread(s) }
+
+func (in *inliner) spread(s Statement) Statement {
 	rest := s.SQL
 	for _, arg := range s.Args {
 		var before string
 		before, rest, _ = strings.Cut(rest, "?")
-		out.text = append(out.text, before...)
-		out.add(arg)
+		in.text = append(in.text, before...)
+		in.add(arg)
 	}
-	s.SQL, s.Args = string(out.text)+rest, out.args
+	s.SQL, s.Args = string(in.text)+rest, in.args
 	return s
 }
 
 type inliner struct {
-	text []byte
-	args []any
+	longest int // of the texts to write in
+	text    []byte
+	args    []any
 }
 
 func (in *inliner) add(arg any) {
@@ -92,14 +98,18 @@ func (in *inliner) add(arg any) {
 		join(in, arg, ",", in.bytes)
 	case Tuples:
 		join(in, arg, "),(", func(tuple []any) { join(in, tuple, ",", in.add) })
+	case string:
+		if !in.hex([]byte(arg)) {
+			in.placeholder(arg)
+		}
 	case Expression:
 		in.text = append(in.text, arg...)
 	default:
-		in.text, in.args = append(in.text, '?'), append(in.args, arg)
+		in.placeholder(arg)
 	}
 }
 
-// Expression is SQL of our own in the place of an argument, for SpreadInline.
+// Expression is SQL of our own in the place of an argument, for Inline.
 type Expression string
 
 func (in *inliner) number(n int64) { in.text = strconv.AppendInt(in.text, n, 10) }
@@ -107,9 +117,21 @@ func (in *inliner) number(n int64) { in.text = strconv.AppendInt(in.text, n, 10)
 func (in *inliner) bytes(b []byte) {
 	if b == nil {
 		in.text = append(in.text, "NULL"...)
-		return
+	} else if !in.hex(b) {
+		in.placeholder(b)
 	}
-	in.text, in.args = append(in.text, '?'), append(in.args, b)
+}
+
+func (in *inliner) hex(b []byte) bool {
+	fits := len(b) < in.longest
+	if fits {
+		in.text = append(hex.AppendEncode(append(in.text, "X'"...), b), '\'')
+	}
+	return fits
+}
+
+func (in *inliner) placeholder(arg any) {
+	in.text, in.args = append(in.text, '?'), append(in.args, arg)
 }
 
 func join[T any](in *inliner, items []T, separator string, add func(T)) {

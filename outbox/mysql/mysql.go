@@ -31,7 +31,7 @@ func New(db *sql.DB, opts ...Option) *Store {
 	s := &store.Store{
 		Dialect: dialect(),
 		Naming:  store.Naming{Prefix: store.DefaultPrefix},
-		Pool:    sqldb.DB{Source: sqldb.Borrow(db), Begin: begin(&sql.TxOptions{Isolation: sql.LevelReadCommitted})},
+		Pool:    sqldb.DB{Source: sqldb.Borrow(db), Begin: begin(&sql.TxOptions{Isolation: sql.LevelReadCommitted}), Spread: store.InlineAll},
 		Reserve: reserve(db),
 	}
 	for _, option := range opts {
@@ -60,7 +60,7 @@ func reserve(db *sql.DB) func(context.Context, time.Duration) (store.DB, func(),
 		own := sqldb.Reserve(db,
 			"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 			fmt.Sprintf("SET autocommit = 1, wait_timeout = %[1]d, net_write_timeout = %[1]d, innodb_lock_wait_timeout = %[1]d", seconds(patience)))
-		return sqldb.DB{Source: own.Lend, Begin: begin(nil)}, own.Close, nil
+		return sqldb.DB{Source: own.Lend, Begin: begin(nil), Spread: store.InlineAll}, own.Close, nil
 	}
 }
 

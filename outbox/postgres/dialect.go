@@ -24,7 +24,7 @@ func dialect(schema string) store.Dialect {
 		Family: store.Postgres,
 		Mover:  mover{},
 		Words: map[string]string{
-			"now":         "(SELECT (extract(epoch FROM statement_timestamp()) * 1000000)::bigint)",
+			"now":         "(date_part('epoch', statement_timestamp()) * 1000000)::bigint",
 			"for update":  "FOR UPDATE",
 			"skip locked": "FOR UPDATE SKIP LOCKED",
 			"do nothing":  "ON CONFLICT DO NOTHING",

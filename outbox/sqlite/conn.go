@@ -78,7 +78,7 @@ func reserve(db *sql.DB, pool sqldb.DB) func(context.Context, time.Duration) (st
 		path := "/" + strings.TrimPrefix(filepath.ToSlash(file), "/")
 		own := sql.OpenDB(connector{db.Driver(), (&url.URL{Scheme: "file", Path: path}).String()})
 		conn := sqldb.Reserve(own, "PRAGMA busy_timeout = 10000", "PRAGMA synchronous = FULL")
-		return sqldb.DB{Source: polite(conn.Lend), Begin: begin}, func() { conn.Close(); _ = own.Close() }, nil
+		return sqldb.DB{Source: polite(conn.Lend), Begin: begin, Spread: store.Inline}, func() { conn.Close(); _ = own.Close() }, nil
 	}
 }
 

@@ -29,7 +29,7 @@ func WithTablePrefix(prefix string) Option { return func(n *store.Naming) { n.Pr
 // opens a connection of its own to db's file. A connection of db's that has no
 // busy timeout gets one when the store uses it, as there is now a second writer.
 func New(db *sql.DB, opts ...Option) *Store {
-	pool := sqldb.DB{Source: patient(sqldb.Borrow(db)), Begin: begin}
+	pool := sqldb.DB{Source: patient(sqldb.Borrow(db)), Begin: begin, Spread: store.Inline}
 	s := &store.Store{Dialect: dialect(), Naming: store.Naming{Prefix: store.DefaultPrefix}, Pool: pool, Reserve: reserve(db, pool)}
 	for _, option := range opts {
 		option(&s.Naming)
@@ -59,7 +59,7 @@ func dialect() store.Dialect {
 			"now":        "(CAST(round(unixepoch('subsec') * 1000) AS INTEGER) * 1000)",
 			"do nothing": "ON CONFLICT DO NOTHING",
 		},
-		Spread:   store.SpreadInline,
+		Spread:   store.Inline,
 		Conflict: func(error) bool { return false },
 		Versions: "UPDATE holdfast_schema SET version = version RETURNING version",
 		Survey:   store.SurveyByRecursion,

@@ -108,7 +108,7 @@ func (w *Worker) nextStep(now mono.Instant) (step func() error, wait time.Durati
 	if open && w.suspect == nil && w.saving < 2*mostJobs {
 		shares, total = w.plan(now)
 	}
-	if wait := w.claimedAt.Add(linger).Sub(now); wait > 0 && total < min(w.process.running, mostJobs) {
+	if wait := w.claimedAt.Add(linger).Sub(now); wait > 0 && total < min(w.held, w.process.size, mostJobs) {
 		return nil, wait
 	}
 	if total > 0 || len(w.releases) > 0 {

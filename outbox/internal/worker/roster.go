@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"math"
 	"time"
 
 	"github.com/holdfast/holdfast/internal/mono"
@@ -35,9 +34,7 @@ type queue struct {
 
 	waiting []*Turn // claimed, in order
 	held    int     // waiting or running
-	// pace is about how many of its jobs finished within the last horizon, each in less than that.
-	pace   float64
-	paceAt mono.Instant
+	pace
 }
 
 // roster decides which queues to claim from, and how much.
@@ -47,6 +44,7 @@ type roster struct {
 	queues  map[store.Queue]*queue
 	due     []*queue        // those that may have due jobs, the longest unserved first
 	busy    map[*queue]bool // those that hold jobs
+	held    int             // in all
 }
 
 func newRoster(concurrency int) roster {
@@ -86,6 +84,7 @@ func (r *roster) stir(id store.Queue) {
 }
 
 func (r *roster) hold(q *queue, change int) {
+	r.held += change
 	switch q.held += change; q.held {
 	case 0:
 		delete(r.busy, q)
@@ -103,8 +102,8 @@ type share struct {
 // plan shares the free slots among the due queues, in turn. A queue whose jobs are
 // quick also gets what it will work off within the horizon, and that takes no slot from others.
 func (r *roster) plan(now mono.Instant) (shares []share, total int) {
-	held := r.speak(now)
-	room := min(mostJobs, r.process.size+2*mostJobs-held)
+	r.speak(now)
+	room := min(mostJobs, r.process.size+2*mostJobs-r.held)
 	for i, q := range r.due {
 		rivals := min(len(r.due)-i, mostQueues-len(shares))
 		if rivals == 0 || total >= room {
@@ -115,7 +114,7 @@ func (r *roster) plan(now mono.Instant) (shares []share, total int) {
 		for _, l := range q.limits {
 			slots = max(0, min(slots, l.size-l.spoken))
 		}
-		if count := min(slots+max(0, q.ahead(now)-q.held), fair(room-total)); count > 0 {
+		if count := min(slots+max(0, r.ahead(q, now)-q.held), fair(room-total)); count > 0 {
 			q.speak(min(slots, count))
 			shares, total = append(shares, share{q, count}), total+count
 		}
@@ -123,8 +122,8 @@ func (r *roster) plan(now mono.Instant) (shares []share, total int) {
 	return shares, total
 }
 
-// speak sets the limits up for a plan, and returns how many jobs the worker holds.
-func (r *roster) speak(now mono.Instant) (held int) {
+// speak sets the limits up for a plan.
+func (r *roster) speak(now mono.Instant) {
 	for _, q := range r.due {
 		q.hush()
 	}
@@ -132,10 +131,8 @@ func (r *roster) speak(now mono.Instant) (held int) {
 		q.hush()
 	}
 	for q := range r.busy {
-		q.speak(max(0, q.held-q.ahead(now)))
-		held += q.held
+		q.speak(max(0, q.held-r.ahead(q, now)))
 	}
-	return held
 }
 
 func (q *queue) hush() {
@@ -150,21 +147,17 @@ func (q *queue) speak(slots int) {
 	}
 }
 
-// ahead returns how many jobs the queue may hold beyond its slots.
-func (q *queue) ahead(now mono.Instant) int {
-	q.pace, q.paceAt = q.pace*math.Exp(-float64(now.Sub(q.paceAt))/float64(horizon)), now
-	return int(q.pace)
-}
-
-// finished counts a job that took so long. Jobs with keys are never claimed ahead,
-// as they would keep their keys from other workers.
-func (q *queue) finished(now mono.Instant, took time.Duration) {
-	if !q.Keyed && took < horizon {
-		if now.Sub(q.paceAt) > horizon/10 {
-			q.ahead(now)
-		}
-		q.pace++
+// ahead returns how many jobs a queue may hold beyond its slots: what its part of the
+// slots works off within the horizon. Jobs with keys get none, as they would keep their keys from other workers.
+func (r *roster) ahead(q *queue, now mono.Instant) int {
+	if q.Keyed || q.took >= horizon {
+		return 0
 	}
+	slots := float64(r.process.size) / float64(max(1, len(r.busy)))
+	for _, l := range q.limits {
+		slots = min(slots, float64(l.size))
+	}
+	return int(min(q.lately(now), slots*float64(horizon)/float64(q.took+1)))
 }
 
 // hasSlot reports whether one more of the queue's jobs may run.

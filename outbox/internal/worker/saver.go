@@ -83,7 +83,7 @@ func (w *Worker) saved(batch []store.Result, doubtful bool) {
 
 	w.mu.Lock()
 	w.saving -= size
-	w.fill(now)
+	w.fill()
 	w.mu.Unlock()
 	w.claimer.ring()
 }

@@ -37,6 +37,7 @@ type turns struct {
 	lined    []*queue // those that have waiting turns, the longest unserved first
 	resuming []*Turn  // aside, and now waiting for a slot
 	aside    int
+	hiring   bool // a new goroutine is on its way to start a turn
 	// suspect is the turn that is to run alone. No other starts while there is one.
 	suspect        *Turn
 	suspectStarted bool
@@ -46,16 +47,16 @@ type turns struct {
 func (w *Worker) accept(term context.Context, jobs []*store.Job) {
 	now := mono.Now()
 	w.progress += len(jobs)
-	var suspect *Turn
 	for _, job := range jobs {
 		q := w.queues[job.Queue()]
 		t := &Turn{Context: term, Result: store.Result{Job: job, Outcome: store.Returned}, worker: w, queue: q, since: now}
 		w.hold(q, +1)
-		switch alone := job.Crashes >= suspectAfter && !job.CrashedAlone; {
-		case !w.inTerm(now) || term.Err() != nil || w.open.Err() != nil || (alone && suspect != nil):
+		switch {
+		case !w.inTerm(now) || term != w.ctx || w.open.Err() != nil || w.suspect != nil:
 			w.conclude(t)
-		case alone:
-			suspect = t
+		case t.alone():
+			w.returnWaiting(mono.Never)
+			w.suspect = t
 		default:
 			if len(q.waiting) == 0 {
 				w.lined = append(w.lined, q)
@@ -63,55 +64,69 @@ func (w *Worker) accept(term context.Context, jobs []*store.Job) {
 			q.waiting = append(q.waiting, t)
 		}
 	}
-	w.fill(now)
-	if suspect != nil {
-		w.returnWaiting(mono.Never)
-		w.suspect = suspect
-		w.fill(now)
+	w.fill()
+}
+
+func (t *Turn) alone() bool { return t.Job.Crashes >= suspectAfter && !t.Job.CrashedAlone }
+
+// fill sees to it that every turn starts that can. It adds one goroutine at a time, each of
+// which adds the next, so quick jobs are run by a few whose stacks have grown already.
+func (w *Worker) fill() {
+	if w.suspect == nil {
+		w.resuming = slices.DeleteFunc(w.resuming, w.reseat)
+	}
+	if !w.hiring && w.upNext() != nil {
+		w.hiring = true
+		w.handlers.Go(w.serve)
 	}
 }
 
-// fill starts every turn that can start.
-func (w *Worker) fill(now mono.Instant) {
-	for t := w.next(now); t != nil; t = w.next(now) {
-		w.handlers.Go(func() { w.serve(t) })
-	}
-}
-
-// next gives a slot to the turn that should have it, if there are both.
-func (w *Worker) next(now mono.Instant) *Turn {
-	w.inTerm(now)
-	if t := w.suspect; t != nil {
+// upNext returns the turn that should start now, if there is one.
+func (w *Worker) upNext() *Turn {
+	if w.suspect != nil {
 		// Unsaved results would be lost to its crash.
 		if w.suspectStarted || w.process.running > 0 || w.saving > 0 {
 			return nil
 		}
-		w.suspectStarted = true
-		t.queue.occupy(+1)
-		return t
+		return w.suspect
 	}
-	if w.process.running >= w.process.size {
-		return nil
-	}
-	w.resuming = slices.DeleteFunc(w.resuming, w.reseat)
-	for i, q := range w.lined {
-		if !q.hasSlot() {
-			continue
+	if w.process.running < w.process.size {
+		for _, q := range w.lined {
+			if q.hasSlot() {
+				return q.waiting[0]
+			}
 		}
-		t := q.waiting[0]
-		q.waiting[0], q.waiting = nil, q.waiting[1:]
-		if w.lined = slices.Delete(w.lined, i, i+1); len(q.waiting) > 0 {
-			w.lined = append(w.lined, q)
-		}
-		q.occupy(+1)
-		t.since = now
-		return t
 	}
 	return nil
 }
 
-// serve runs a turn, and then as many more as are waiting when it ends.
-func (w *Worker) serve(t *Turn) {
+// start gives a slot to the turn that is up next, and returns it.
+func (w *Worker) start(now mono.Instant) *Turn {
+	defer w.fill()
+	w.inTerm(now)
+	t := w.upNext()
+	if t == nil {
+		return nil
+	}
+	q := t.queue
+	q.occupy(+1)
+	t.since = now
+	if w.suspectStarted = t == w.suspect; !w.suspectStarted {
+		i := slices.Index(w.lined, q)
+		q.waiting[0], q.waiting = nil, q.waiting[1:]
+		if w.lined = slices.Delete(w.lined, i, i+1); len(q.waiting) > 0 {
+			w.lined = append(w.lined, q)
+		}
+	}
+	return t
+}
+
+// serve runs turns for as long as one can start.
+func (w *Worker) serve() {
+	w.mu.Lock()
+	w.hiring = false
+	t := w.start(mono.Now())
+	w.mu.Unlock()
 	defer func() {
 		if t != nil { // its handler has called runtime.Goexit
 			w.finish(t, false)
@@ -132,7 +147,7 @@ func (t *Turn) prepare() bool {
 	if t.Job.Payload == nil {
 		t.Job.Payload, err = w.session.Payload(w.life, t.Job.ID)
 	}
-	if err == nil && t.Job.Crashes >= suspectAfter && !t.Job.CrashedAlone {
+	if err == nil && t.alone() {
 		err = w.session.MarkAlone(w.life, t.Job)
 	}
 	if err != nil {
@@ -142,7 +157,7 @@ func (t *Turn) prepare() bool {
 }
 
 // finish ends a turn that was started. It returns the next one if the caller can run it.
-func (w *Worker) finish(t *Turn, canRun bool) (next *Turn) {
+func (w *Worker) finish(t *Turn, canRun bool) *Turn {
 	now := mono.Now()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -154,14 +169,14 @@ func (w *Worker) finish(t *Turn, canRun bool) (next *Turn) {
 		t.queue.finished(now, now.Sub(t.since))
 	}
 	w.conclude(t)
-	if canRun {
-		next = w.next(now)
-	}
-	w.fill(now)
 	if len(w.due) > 0 {
 		w.claimer.ring()
 	}
-	return next
+	if !canRun || len(w.resuming) > 0 {
+		w.fill()
+		return nil
+	}
+	return w.start(now)
 }
 
 // conclude passes a turn's result to the saver.
@@ -179,6 +194,7 @@ func (w *Worker) conclude(t *Turn) {
 func (w *Worker) returnWaiting(before mono.Instant) {
 	w.lined = slices.DeleteFunc(w.lined, func(q *queue) bool {
 		for len(q.waiting) > 0 && q.waiting[0].since < before {
+			q.pace = pace{} // it has proved wrong
 			w.conclude(q.waiting[0])
 			q.waiting[0], q.waiting = nil, q.waiting[1:]
 		}
@@ -205,7 +221,7 @@ func (t *Turn) StepAside() bool {
 	w.aside++
 	t.queue.occupy(-1)
 	w.hold(t.queue, -1)
-	w.fill(mono.Now())
+	w.fill()
 	w.claimer.ring()
 	return true
 }
@@ -219,7 +235,7 @@ func (t *Turn) Resume(ctx context.Context) bool {
 		return true
 	}
 	t.seated, w.resuming = make(chan struct{}), append(w.resuming, t)
-	w.fill(mono.Now())
+	w.fill()
 
 	w.mu.Unlock()
 	select {

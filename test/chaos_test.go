@@ -72,14 +72,14 @@ func TestCapacityHoldsThroughRandomNetworkFaults(t *testing.T) {
 			}
 			repeat(10*client+9, func(random *rand.Rand) {
 				time.Sleep(time.Duration(random.Int64N(int64(lifetime))))
-				p.set([]proxyState{passing, passing, silent, refusing}[random.IntN(4)])
+				p.Set([]testserver.ProxyState{testserver.Passing, testserver.Passing, testserver.Silent, testserver.Refusing}[random.IntN(4)])
 				p.deafen(random.IntN(4) == 0)
 			})
 		}
 		group.Wait()
 
 		for _, p := range proxies {
-			p.set(passing)
+			p.Set(testserver.Passing)
 		}
 		assert.Positive(e, book.grants)
 		e.release(e.held(e.open().Semaphore("s", size).Acquire(e.ctx, size)))

@@ -1,73 +1,24 @@
 package test_test
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log"
-	"os"
-	"os/exec"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/stretchr/testify/require"
 
 	"github.com/holdfast/holdfast"
 	"github.com/holdfast/holdfast/internal/testserver"
 )
 
-// roleVariable makes the test binary a child process: "role address number".
-const roleVariable = "HOLDFAST_TEST_ROLE"
-
-// child is another process, which talks in lines.
-type child struct {
-	env
-	cmd   *exec.Cmd
-	input io.Writer
-	lines chan string
-}
-
-func (e env) spawn(role string, number int) *child {
-	cmd := exec.CommandContext(e.ctx, os.Args[0]) //nolint:gosec // this test binary
-	cmd.Env = append(os.Environ(), fmt.Sprintf("%s=%s %s %d", roleVariable, role, e.server.Addr, number), "GORACE=atexit_sleep_ms=0")
-	cmd.Stderr = os.Stderr
-	testserver.DieWithParent(cmd)
-	input, err := cmd.StdinPipe()
-	require.NoError(e, err)
-	output, err := cmd.StdoutPipe()
-	require.NoError(e, err)
-	require.NoError(e, cmd.Start())
-
-	c := &child{env: e, cmd: cmd, input: input, lines: make(chan string, 100)}
-	go func() {
-		defer close(c.lines)
-		for scanner := bufio.NewScanner(output); scanner.Scan(); {
-			c.lines <- scanner.Text()
-		}
-	}()
-	e.Cleanup(c.kill)
-	return c
-}
-
-// kill is kill -9.
-func (c *child) kill() {
-	_ = c.cmd.Process.Kill()
-	_ = c.cmd.Wait()
-}
-
-func (c *child) expect(line string) {
-	c.Helper()
-	require.Equal(c, line, receive(c.env, c.lines))
-}
-
-func (c *child) goOn() {
-	_, err := fmt.Fprintln(c.input)
-	require.NoError(c, err)
+// spawn starts a child process with the description "role address number".
+func (e env) spawn(role string, number int) *testserver.Child {
+	return testserver.Spawn(e.T, fmt.Sprintf("%s %s %d", role, e.server.Addr, number))
 }
 
 // actor is the child's side.

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/internal/testserver"
 )
 
 func TestEventsComeInOrderWithTheirDetails(t *testing.T) {
@@ -105,13 +106,13 @@ func TestSlowSubscriberGetsAGapAndSlowsNobody(t *testing.T) {
 
 func TestMissedEventsAreMarkedByAGap(t *testing.T) {
 	for name, fault := range map[string]func(e env, p *proxy, missed func()){
-		"reconnect": func(_ env, p *proxy, missed func()) { p.set(refusing); missed(); p.set(passing) },
+		"reconnect": func(_ env, p *proxy, missed func()) { p.Set(testserver.Refusing); missed(); p.Set(testserver.Passing) },
 		"silent connection": func(_ env, p *proxy, missed func()) {
 			p.deafen(true)
 			missed()
 			untilNewLink(p)
 			p.deafen(false)
-			p.set(passing)
+			p.Set(testserver.Passing)
 		},
 		"loss of data": func(e env, _ *proxy, _ func()) { require.NoError(e, e.redis().FlushAll(e.ctx).Err()) },
 	} {
@@ -135,8 +136,8 @@ func untilNewLink(p *proxy) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		subscribers := 0
-		for _, l := range p.links {
-			if l.subscriber {
+		for _, subscriber := range p.subscribers {
+			if subscriber {
 				subscribers++
 			}
 		}

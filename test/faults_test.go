@@ -111,7 +111,7 @@ func TestCancelledCallerDoesNotFailItsBatch(t *testing.T) {
 	each(t, func(e env) {
 		p := e.proxy()
 		f := p.borrow()
-		p.set(refusing)
+		p.Set(testserver.Refusing)
 		ctx, cancel := context.WithCancel(e.ctx)
 		var waits []<-chan outcome
 		for _, name := range []string{"a", "b", "c", "d", "e", "f"} {
@@ -121,7 +121,7 @@ func TestCancelledCallerDoesNotFailItsBatch(t *testing.T) {
 		time.Sleep(ttl / 3)
 		cancel()
 		time.Sleep(ttl / 3)
-		p.set(passing)
+		p.Set(testserver.Passing)
 		for _, wait := range waits {
 			e.release(e.granted(wait))
 		}
@@ -160,7 +160,7 @@ func TestCutOffHolderStopsBeforeAnotherIsGranted(t *testing.T) {
 		derived, cancel := context.WithCancel(lease.Context())
 		defer cancel()
 		time.Sleep(ttl / 2)
-		p.set(silent)
+		p.Set(testserver.Silent)
 		cut := time.Now()
 
 		successor := e.held(e.open().Mutex("m").Lock(e.ctx))
@@ -168,7 +168,7 @@ func TestCutOffHolderStopsBeforeAnotherIsGranted(t *testing.T) {
 		require.ErrorIs(e, context.Cause(derived), holdfast.ErrLost)
 		assert.Less(e, time.Since(cut), ttl+slack)
 
-		p.set(passing)
+		p.Set(testserver.Passing)
 		require.ErrorIs(e, lease.Release(e.ctx), holdfast.ErrLost)
 		e.release(successor)
 	})
@@ -185,7 +185,7 @@ func TestDeadlineCountsFromTheSendingOfTheRequest(t *testing.T) {
 		time.Sleep(ttl)
 		request.answer(reply)
 		lease := e.granted(done)
-		p.set(refusing)
+		p.Set(testserver.Refusing)
 
 		e.held(e.open().Mutex("m").Lock(e.ctx))
 		assert.Error(e, lease.Context().Err())
@@ -233,21 +233,21 @@ func TestWaiterRidesOutAnOutage(t *testing.T) {
 		for _, outage := range []time.Duration{0, 2 * ttl} { // the longer costs it its place
 			holder := e.held(e.open().Mutex("m").Lock(e.ctx))
 			wait := e.enqueue(f.Mutex("m", holdfast.WithTTL(ttl)))
-			p.set(refusing)
+			p.Set(testserver.Refusing)
 			e.release(holder)
 			time.Sleep(outage)
-			p.set(passing)
+			p.Set(testserver.Passing)
 			e.release(e.granted(wait))
 		}
 	})
 }
 
 func TestCallsThatDoNotWaitReportAnOutage(t *testing.T) {
-	for name, state := range map[string]proxyState{"refusing": refusing, "silent": silent} {
+	for name, state := range map[string]testserver.ProxyState{"refusing": testserver.Refusing, "silent": testserver.Silent} {
 		t.Run(name, func(t *testing.T) {
 			faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
 				lease := e.held(f.Mutex("held").Lock(e.ctx, holdfast.WithFixedTTL(time.Hour)))
-				p.set(state)
+				p.Set(state)
 				m := f.Mutex("m", holdfast.WithFixedTTL(time.Hour))
 				for _, done := range []<-chan error{
 					background(func() error { _, err := m.TryLock(e.ctx); return err }),
@@ -262,7 +262,7 @@ func TestCallsThatDoNotWaitReportAnOutage(t *testing.T) {
 				require.ErrorIs(e, err, context.DeadlineExceeded)
 				require.ErrorIs(e, err, holdfast.ErrUnavailable)
 
-				p.set(passing)
+				p.Set(testserver.Passing)
 				e.untilClean() // the release goes through
 			})
 		})
@@ -272,10 +272,10 @@ func TestCallsThatDoNotWaitReportAnOutage(t *testing.T) {
 func TestFailedResetIsNotSentAgain(t *testing.T) {
 	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
 		lease := e.held(e.open().Mutex("m").Lock(e.ctx))
-		p.set(refusing)
+		p.Set(testserver.Refusing)
 		require.ErrorIs(e, f.Mutex("m").Reset(e.ctx), holdfast.ErrUnavailable)
 		calls := p.calls()
-		p.set(passing)
+		p.Set(testserver.Passing)
 		e.until("its batch has been resent", func() bool { return p.calls() > calls })
 		require.NoError(e, f.Shutdown(e.ctx))
 		e.release(lease)
@@ -375,11 +375,11 @@ func TestAcquireUnansweredForLongStartsOverUnderANewID(t *testing.T) {
 		trap := p.trap("take") // the factory's first call, which no caller sends for itself
 		wait := e.start(func() (*holdfast.Lease, error) { return m.Lock(e.ctx) })
 		request := receive(e, trap)
-		p.set(refusing)
+		p.Set(testserver.Refusing)
 		request.deliver()
 		abandoned := e.status(e.open().Mutex("m")).Holders[0].ID
 		time.Sleep(2 * ttl)
-		p.set(passing)
+		p.Set(testserver.Passing)
 		assert.NotEqual(e, abandoned, e.granted(wait).ID())
 	})
 }

@@ -157,8 +157,8 @@ func TestEndedContextTakesNothing(t *testing.T) {
 func TestUnreachableServerIsNamed(t *testing.T) {
 	each(t, func(e env) {
 		p := e.proxy()
-		p.set(silent)
-		rdb := redis.NewClient(&redis.Options{Addr: p.listener.Addr().String()})
+		p.Set(testserver.Silent)
+		rdb := redis.NewClient(&redis.Options{Addr: p.Addr})
 		defer rdb.Close()
 		ctx, cancel := context.WithTimeout(e.ctx, ttl/3)
 		defer cancel()

@@ -9,11 +9,13 @@ import (
 
 	"github.com/redis/go-redis/v9/logging"
 	"go.uber.org/goleak"
+
+	"github.com/holdfast/holdfast/internal/testserver"
 )
 
 func TestMain(m *testing.M) {
 	logging.Disable()
-	if role := os.Getenv(roleVariable); role != "" {
+	if role := os.Getenv(testserver.RoleVariable); role != "" {
 		playRole(role)
 		return
 	}

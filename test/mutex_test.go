@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/internal/testserver"
 )
 
 func TestTryLockNamesTheHolder(t *testing.T) {
@@ -273,7 +274,7 @@ func TestDoReportsALostLease(t *testing.T) {
 		require.ErrorIs(e, err, holdfast.ErrLostAfterSuccess)
 		require.NotErrorIs(e, err, holdfast.ErrLost)
 
-		assert.NoError(e, m.Do(e.ctx, func(context.Context) error { p.set(refusing); return nil }), "only the release failed")
+		assert.NoError(e, m.Do(e.ctx, func(context.Context) error { p.Set(testserver.Refusing); return nil }), "only the release failed")
 	})
 }
 
@@ -297,9 +298,9 @@ func TestLeadStandsAgainAfterLossAndOutage(t *testing.T) {
 		first := receive(e, terms)
 		require.NoError(e, e.open().Mutex("m").Reset(e.ctx))
 		second := receive(e, terms)
-		p.set(refusing)
+		p.Set(testserver.Refusing)
 		time.Sleep(2 * ttl)
-		p.set(passing)
+		p.Set(testserver.Passing)
 		assert.IsIncreasing(e, []int64{first, second, receive(e, terms)})
 		assert.Equal(e, done, receive(e, result))
 	})

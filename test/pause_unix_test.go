@@ -14,13 +14,13 @@ func TestPausedHolderLearnsOfItsLossAndSparesTheSuccessor(t *testing.T) {
 	each(t, func(e env) {
 		s := e.open().Semaphore("s", 1)
 		c := e.spawn("hold", 1)
-		c.expect("held")
-		require.NoError(e, c.cmd.Process.Signal(syscall.SIGSTOP))
+		c.Expect("held")
+		require.NoError(e, c.Signal(syscall.SIGSTOP))
 		successor := e.held(s.Acquire(e.ctx, 1))
 
-		c.goOn()
-		require.NoError(e, c.cmd.Process.Signal(syscall.SIGCONT))
-		c.expect("ended: true lost: true")
+		c.GoOn()
+		require.NoError(e, c.Signal(syscall.SIGCONT))
+		c.Expect("ended: true lost: true")
 		assert.Equal(e, successor.ID(), e.status(s).Holders[0].ID)
 		e.release(successor)
 	})

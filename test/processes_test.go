@@ -13,12 +13,12 @@ import (
 )
 
 func (e env) runChildren(n int, role string, number int) {
-	var children []*child
+	var children []*testserver.Child
 	for range n {
 		children = append(children, e.spawn(role, number))
 	}
 	for _, c := range children {
-		c.expect("done")
+		c.Expect("done")
 	}
 }
 
@@ -47,14 +47,14 @@ func TestPriorityHoldsAcrossProcesses(t *testing.T) {
 	testserver.Each(t, inTurn(func(e env) {
 		m := e.open().Mutex("m")
 		lease := e.held(m.Lock(e.ctx))
-		var children []*child
+		var children []*testserver.Child
 		for _, priority := range []int{0, -100, 100, 7, -3} {
 			children = append(children, e.spawn("queue", priority))
 		}
 		e.untilWaiting(m, len(children))
 		e.release(lease)
 		for _, c := range children {
-			c.expect("done")
+			c.Expect("done")
 		}
 		assert.Equal(e, []string{"100", "7", "0", "-3", "-100"}, e.redis().LRange(e.ctx, "turns", 0, -1).Val())
 	}))
@@ -64,10 +64,10 @@ func TestKilledHoldersAndWaitersCostOneTTL(t *testing.T) {
 	testserver.Each(t, inTurn(func(e env) {
 		const size = 2
 		s := e.open().Semaphore("s", size)
-		var children []*child
+		var children []*testserver.Child
 		for range size {
 			children = append(children, e.spawn("hold", size))
-			children[len(children)-1].expect("held")
+			children[len(children)-1].Expect("held")
 		}
 		for range 4 {
 			children = append(children, e.spawn("crowd", size))
@@ -76,7 +76,7 @@ func TestKilledHoldersAndWaitersCostOneTTL(t *testing.T) {
 		wait := e.enqueuePermits(s, size, holdfast.WithPriority(holdfast.Low))
 
 		for _, c := range slices.Backward(children) {
-			c.kill()
+			c.Kill()
 		}
 		killed := time.Now()
 		o := receive(e, wait)

@@ -12,33 +12,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/internal/testserver"
 )
 
-// proxy stands between one client and the test's server, and injects faults.
+// proxy is a testserver.Proxy that knows Redis.
 type proxy struct {
 	env
-	listener net.Listener
-	workers  sync.WaitGroup
+	*testserver.Proxy
 
-	mu      sync.Mutex
-	links   []*link
-	state   proxyState
-	deaf    bool // subscriber connections get nothing
-	traps   map[string]chan trapped
-	scripts int // calls of a script so far
-}
-
-type proxyState int
-
-const (
-	passing  proxyState = iota
-	silent              // swallows everything
-	refusing            // hangs up on everything
-)
-
-type link struct {
-	client, server net.Conn
-	subscriber     bool
+	mu          sync.Mutex
+	subscribers map[*testserver.Link]bool
+	deaf        bool // subscriber connections get nothing
+	traps       map[string]chan trapped
+	scripts     int // calls of a script so far
 }
 
 // trapped is a request that the proxy has kept from the server.
@@ -49,103 +35,47 @@ type trapped struct {
 }
 
 func (e env) proxy() *proxy {
-	listener, err := new(net.ListenConfig).Listen(e.ctx, "tcp", "127.0.0.1:0")
-	require.NoError(e, err)
-	p := &proxy{env: e, listener: listener, traps: map[string]chan trapped{}}
-	p.workers.Go(p.accept)
-	e.Cleanup(func() {
-		_ = listener.Close()
-		p.set(refusing)
-		p.workers.Wait()
-	})
+	p := &proxy{env: e, traps: map[string]chan trapped{}, subscribers: map[*testserver.Link]bool{}}
+	p.Proxy = testserver.NewProxy(e.T, e.server.Addr, p.admit, p.audible)
 	return p
 }
 
 // open returns a factory with its own connection through the proxy.
 func (p *proxy) open(options ...holdfast.FactoryOption) *holdfast.Factory {
 	p.Helper()
-	return p.use(holdfast.Open(p.ctx, p.listener.Addr().String(), options...))
+	return p.use(holdfast.Open(p.ctx, p.Addr, options...))
 }
 
 // borrow returns a factory on a default go-redis client, which ignores deadlines.
 func (p *proxy) borrow(options ...holdfast.FactoryOption) *holdfast.Factory {
 	p.Helper()
-	rdb := redis.NewClient(&redis.Options{Addr: p.listener.Addr().String()})
+	rdb := redis.NewClient(&redis.Options{Addr: p.Addr})
 	p.Cleanup(func() { _ = rdb.Close() })
 	return p.use(holdfast.New(p.ctx, rdb, options...))
 }
 
-func (p *proxy) accept() {
-	for {
-		client, err := p.listener.Accept()
-		if err != nil {
-			return
-		}
-		server, err := new(net.Dialer).DialContext(p.ctx, "tcp", p.server.Addr)
-		if err != nil {
-			_ = client.Close()
-			continue
-		}
-		l := &link{client: client, server: server}
-		p.mu.Lock()
-		if p.links = append(p.links, l); p.state == refusing {
-			l.close()
-		}
-		p.mu.Unlock()
-		p.workers.Go(func() { l.pump(client, server, func(chunk []byte) bool { return p.admit(l, chunk) }) })
-		p.workers.Go(func() { l.pump(server, client, func([]byte) bool { return p.audible(l) }) })
-	}
-}
-
-func (l *link) pump(from, to net.Conn, pass func([]byte) bool) {
-	defer l.close()
-	buffer := make([]byte, 1<<16)
-	for {
-		n, err := from.Read(buffer)
-		if err != nil {
-			return
-		}
-		if pass(buffer[:n]) {
-			_, _ = to.Write(buffer[:n])
-		}
-	}
-}
-
-func (l *link) close() { _, _ = l.client.Close(), l.server.Close() }
-
-func (p *proxy) admit(l *link, request []byte) bool {
+func (p *proxy) admit(l *testserver.Link, request []byte) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	has := func(word string) bool { return bytes.Contains(request, []byte("\r\n"+word+"\r\n")) }
-	l.subscriber = l.subscriber || has("subscribe")
+	p.subscribers[l] = p.subscribers[l] || has("subscribe")
 	if has("evalsha") {
 		p.scripts++
 	}
 	for verb, trap := range p.traps {
 		if has(verb) {
 			delete(p.traps, verb)
-			trap <- trapped{proxy: p, request: bytes.Clone(request), client: l.client}
+			trap <- trapped{proxy: p, request: bytes.Clone(request), client: l.Client}
 			return false
 		}
 	}
-	return p.state == passing
+	return true
 }
 
-func (p *proxy) audible(l *link) bool {
+func (p *proxy) audible(l *testserver.Link, _ []byte) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.state == passing && (!p.deaf || !l.subscriber)
-}
-
-// set changes the proxy's state. Any but silence breaks the open connections.
-func (p *proxy) set(state proxyState) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.state = state; state != silent {
-		for _, l := range p.links {
-			l.close()
-		}
-	}
+	return !p.deaf || !p.subscribers[l]
 }
 
 // deafen silently drops what subscribers are sent, or stops doing so.

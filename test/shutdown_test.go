@@ -104,7 +104,7 @@ func TestCloseIsQuickDuringAnOutage(t *testing.T) {
 	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
 		e.subscribe(f)
 		lease := e.held(f.Mutex("held").Lock(e.ctx))
-		p.set(silent)
+		p.Set(testserver.Silent)
 		wait := e.start(func() (*holdfast.Lease, error) { return f.Mutex("m").Lock(e.ctx) })
 		release := background(func() error { return lease.Release(e.ctx) })
 		time.Sleep(ttl / 3)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/internal/testserver"
 )
 
 func (e env) observe(lock interface {
@@ -114,9 +115,9 @@ func TestWatchStatusYieldsEachChange(t *testing.T) {
 		e.release(lease)
 		expect(1, 0)
 
-		p.set(refusing)
+		p.Set(testserver.Refusing)
 		e.release(e.granted(wait))
-		time.AfterFunc(ttl, func() { p.set(passing) })
+		time.AfterFunc(ttl, func() { p.Set(testserver.Passing) })
 		expect(0, 0)
 
 		cancel()

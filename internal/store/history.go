@@ -52,6 +52,9 @@ type Stats struct {
 // Stats counts all jobs by name, in one snapshot.
 func (s *Store) Stats(ctx context.Context) (map[string]Stats, error) {
 	const delayed, completed, failed = -1, -2, -3
+	if err := s.Verify(ctx); err != nil {
+		return nil, err
+	}
 	all := map[string]Stats{}
 	err := s.query(ctx, s.Pool, func(row Row) error {
 		var name string

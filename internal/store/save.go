@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -49,6 +50,7 @@ type likeness struct {
 	time      time.Duration
 	reason    string
 	successor *Batch
+	doomed    bool // the mark of a crash alone must outlast a return
 }
 
 // StillClaimed selects a group's jobs, given Group.ClaimArgs.
@@ -70,7 +72,7 @@ func (s *Session) Save(ctx context.Context, results []Result) error {
 	var groups []*Group
 	groupOf, alike := make([]*Group, len(results)), map[likeness]*Group{}
 	for i, r := range results {
-		like := likeness{r.Job.Claim, r.Outcome, r.Time, r.Reason, r.Successor}
+		like := likeness{r.Job.Claim, r.Outcome, r.Time, r.Reason, r.Successor, r.Job.CrashedAlone}
 		if groupOf[i] = alike[like]; groupOf[i] == nil {
 			groupOf[i] = &Group{likeness: like}
 			groups, alike[like] = append(groups, groupOf[i]), groupOf[i]
@@ -92,10 +94,10 @@ func (s *Session) Save(ctx context.Context, results []Result) error {
 }
 
 func (g *Group) save(c *Conn) error {
-	const requeue = "UPDATE holdfast_jobs {by key} SET {unclaimed}, alone = FALSE"
+	const requeue = "UPDATE holdfast_jobs {by key} SET {unclaimed}, alone = ?"
 	const later = requeue + ", due_at = {now} + ?"
 	change := func(sql string, args ...any) {
-		c.Change(&g.Summary, sql+StillClaimed, append(args, g.ClaimArgs()...)...)
+		c.Change(&g.Summary, sql+StillClaimed, slices.Concat([]any{g.doomed}, args, g.ClaimArgs())...)
 	}
 	switch delay := g.time.Microseconds(); {
 	case g.outcome == Retrying:

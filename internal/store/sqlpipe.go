@@ -86,6 +86,8 @@ type inliner struct {
 
 func (in *inliner) add(arg any) {
 	switch arg := arg.(type) {
+	case bool:
+		in.text = strconv.AppendBool(in.text, arg)
 	case int:
 		in.number(int64(arg))
 	case int64:

@@ -39,6 +39,10 @@ type Dialect struct {
 	// Conflict reports whether the database rolled back only to let another transaction pass.
 	Conflict func(error) bool
 
+	// Overreaches says that a claim also locks the first job past those it looks for, which
+	// another worker's claim then skips.
+	Overreaches bool
+
 	// Versions lists the applied migrations. It must neither begin a snapshot
 	// that a later lock would outdate, nor a read that cannot become a write.
 	Versions string

@@ -32,9 +32,10 @@ func dialect() store.Dialect {
 			"by line":  "FORCE INDEX (line)",
 			"t":        "t", // only the DELETE for several tables takes such a hint
 		},
-		Spread:   store.InlineAll,
-		Conflict: conflict,
-		Versions: "SELECT version FROM holdfast_schema LOCK IN SHARE MODE",
+		Spread:      store.InlineAll,
+		Conflict:    conflict,
+		Overreaches: true,
+		Versions:    "SELECT version FROM holdfast_schema LOCK IN SHARE MODE",
 		Survey: `SELECT state, name, MIN(due_at) - {now} FROM holdfast_jobs {by queue} WHERE {queued} GROUP BY state, name
 			UNION ALL
 			SELECT state, name, MIN(due_at) - {now} FROM holdfast_jobs {by queue} WHERE {queued} AND due_at > {now} GROUP BY state, name`,

@@ -33,7 +33,7 @@ type agenda struct {
 	sweepDue             bool
 	sweptTo              string // the last key that the sweep has seen
 
-	progress int // grows whenever a job is claimed or parked
+	progress int // grows whenever a job is claimed or seen to be due
 	// postponedTill is when the last job is due again that found its lock busy.
 	postponedTill mono.Instant
 	idlers        []chan struct{} // closed when there is nothing to do
@@ -210,9 +210,18 @@ func (w *Worker) claimPlain(wants []store.Want) error {
 			}
 			if full || want.From != math.MinInt64 {
 				w.stir(q.Queue)
+			} else {
+				w.ranDry()
 			}
 		}
 	})
+}
+
+// ranDry follows up a claim that got less than it asked for, where it may have skipped a job that nobody took.
+func (w *Worker) ranDry() {
+	if w.Store.Overreaches {
+		w.surveyBy(mono.Now().Add(2 * surveyGap))
+	}
 }
 
 func (w *Worker) claimKeyed(wants []store.Want, releases []store.Release) error {
@@ -227,13 +236,14 @@ func (w *Worker) claimKeyed(wants []store.Want, releases []store.Release) error 
 		w.releases = append(w.releases, result.Again...)
 		for _, want := range wants {
 			q, parked := w.queues[store.Queue{Name: want.Name, Keyed: true}], result.Parked[want.Name]
-			w.progress += parked
 			// Where most jobs must wait, look further each time for those that need not.
 			if q.reach = 0; parked > want.Reach/2 {
 				q.reach = min(4*want.Reach, mostJobs)
 			}
 			if result.Looked[want.Name] == want.Reach {
 				w.stir(q.Queue)
+			} else {
+				w.ranDry()
 			}
 		}
 	})
@@ -277,9 +287,12 @@ func (w *Worker) survey() error {
 		return err
 	}
 	for _, s := range sightings {
-		if s.Wait <= 0 {
+		switch {
+		case w.queues[s.Queue] == nil:
+		case s.Wait <= 0:
 			w.stir(s.Queue)
-		} else if w.queues[s.Queue] != nil {
+			w.progress++
+		default:
 			w.surveyBy(now.Add(s.Wait))
 		}
 	}

@@ -1,0 +1,207 @@
+package jobs_test
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/holdfast/holdfast/internal/testdb"
+	"github.com/holdfast/holdfast/internal/testserver"
+	"github.com/holdfast/holdfast/outbox"
+	"github.com/holdfast/holdfast/outbox/postgres"
+	"github.com/holdfast/holdfast/outbox/redishint"
+)
+
+// inTx runs fn through the store's own helper.
+func (e env) inTx(fn func(context.Context, outbox.Tx) error) error {
+	if s, ok := e.store().(*postgres.Store); ok {
+		return s.InTx(e.ctx, func(ctx context.Context, tx pgx.Tx) error { return fn(ctx, postgres.Tx(tx)) })
+	}
+	s, ok := e.store().(interface {
+		InTx(context.Context, func(context.Context, *sql.Tx) error) error
+	})
+	require.True(e, ok)
+	return s.InTx(e.ctx, func(ctx context.Context, tx *sql.Tx) error { return fn(ctx, outbox.SQLTx(tx)) })
+}
+
+// redis starts a real server if there is one, and otherwise an embedded one.
+func (e env) redis() *testserver.Server {
+	if programs := testserver.Installed(); len(programs) > 0 {
+		return testserver.Use(e.T)(programs[0].Start())
+	}
+	return testserver.Use(e.T)(testserver.StartEmbedded())
+}
+
+func (e env) hintsThrough(addr string) outbox.Option {
+	rdb := redis.NewClient(&redis.Options{Addr: addr})
+	e.Cleanup(func() { _ = rdb.Close() })
+	return outbox.WithHints(redishint.New(rdb))
+}
+
+// withoutNotify returns a store that has no hints of its own.
+func (e env) withoutNotify() outbox.Store {
+	if e.Kind == testdb.Postgres {
+		return postgres.New(e.db.Pool, postgres.WithoutNotify())
+	}
+	return e.store()
+}
+
+// checkHints has a worker that never polls, and so runs only what it is told of.
+func checkHints(e env, producer, worker *outbox.Box) {
+	d, ran := outbox.Define(producer, keyed), record(outbox.Define(worker, keyed))
+	e.start(worker)
+	time.Sleep(moment) // for the look that it takes when it begins to listen
+	bare := func(open time.Duration) func(task) error {
+		return func(t task) error {
+			tx := e.begin()
+			_, err := d.Enqueue(e.ctx, outbox.SQLTx(tx), t)
+			time.Sleep(open)
+			return errors.Join(err, tx.Commit())
+		}
+	}
+	for _, enqueue := range []func(task) error{
+		func(t task) error { e.enqueue(d, t); return nil },
+		func(t task) error { e.enqueue(d, t, outbox.WithDelay(50*time.Millisecond)); return nil },
+		func(t task) error {
+			return e.inTx(func(ctx context.Context, tx outbox.Tx) error {
+				_, err := d.Enqueue(ctx, tx, t)
+				return err
+			})
+		},
+		bare(0), bare(moment),
+	} {
+		for _, t := range []task{{}, key(0, "k")} {
+			require.NoError(e, enqueue(t))
+			receive(e, ran)
+			e.untilCount("holdfast_jobs", 0)
+			e.untilCount("holdfast_keys", 0)
+		}
+	}
+}
+
+func TestHintsInTheSameProcess(t *testing.T) {
+	each(t, func(e env) {
+		box := e.boxOn(e.withoutNotify(), noPoll)
+		checkHints(e, box, box)
+	})
+}
+
+func TestHintsByNotify(t *testing.T) {
+	each(t, func(e env) { checkHints(e, e.box(noPoll), e.box(noPoll)) }, testdb.Postgres)
+}
+
+func TestHintsThroughRedis(t *testing.T) {
+	each(t, func(e env) {
+		addr := e.redis().Addr
+		checkHints(e, e.boxOn(e.withoutNotify(), noPoll, e.hintsThrough(addr)), e.boxOn(e.withoutNotify(), noPoll, e.hintsThrough(addr)))
+	})
+}
+
+func TestHintsBesidePgBouncer(t *testing.T) {
+	each(t, func(e env) {
+		pooled := e.at(strings.Replace(e.URL, e.Server.Addr, e.Bouncer(e.T), 1) + "&default_query_exec_mode=exec")
+		checkHints(pooled, pooled.box(noPoll), pooled.boxOn(pooled.withoutNotify(), noPoll, outbox.WithHints(postgres.NewHints(e.db.Pool))))
+	}, testdb.Postgres)
+}
+
+func TestAHintForMoreNamesThanFitStillWakes(t *testing.T) {
+	each(t, func(e env) {
+		producer, worker := e.box(), e.box(noPoll)
+		var definitions []*jobs
+		for i := range 200 {
+			s := spec{Name: fmt.Sprint(i, tooLong)[:255]}
+			outbox.Define(worker, s).Handle(succeed)
+			definitions = append(definitions, outbox.Define(producer, s))
+		}
+		e.start(worker)
+		time.Sleep(moment)
+		require.NoError(e, e.inTx(func(ctx context.Context, tx outbox.Tx) (err error) {
+			for _, d := range definitions {
+				_, failure := d.Enqueue(ctx, tx, task{})
+				err = errors.Join(err, failure)
+			}
+			return err
+		}))
+		e.untilCount("holdfast_history", 200)
+		assert.Empty(e, e.log.String())
+	}, testdb.Postgres)
+}
+
+func TestThePollIsEnoughWhileRedisIsAway(t *testing.T) {
+	each(t, func(e env) {
+		pass := func(*testserver.Link, []byte) bool { return true }
+		p := testserver.NewProxy(e.T, e.redis().Addr, pass, pass)
+		p.Set(testserver.Refusing)
+		producer := e.boxOn(e.withoutNotify(), e.hintsThrough(p.Addr))
+		polling, hinted := e.boxOn(e.withoutNotify(), e.hintsThrough(p.Addr)), e.boxOn(e.withoutNotify(), noPoll, e.hintsThrough(p.Addr))
+		polled, heard := record(outbox.Define(polling, plain)), record(outbox.Define(hinted, keyed))
+		e.start(polling)
+		e.start(hinted)
+		time.Sleep(moment)
+		e.enqueue(outbox.Define(producer, keyed), task{})
+		e.enqueue(outbox.Define(producer, plain), task{})
+		receive(e, polled)
+		assert.Empty(e, heard)
+
+		p.Set(testserver.Passing)
+		receive(e, heard) // it looks for what it has missed
+	})
+}
+
+func TestAListenerThatDiesSilentlyIsReplaced(t *testing.T) {
+	each(t, func(e env) {
+		proxied, p := e.proxied()
+		worker := proxied.box(noPoll)
+		d, ran := outbox.Define(e.box(), plain), record(outbox.Define(worker, plain))
+		listens := func() int { _, n := p.counts(); return n }
+		e.start(worker)
+		until(e, 1, listens)
+		time.Sleep(moment)
+
+		p.muteListener()
+		e.enqueue(d, task{})
+		receive(e, ran)
+		assert.Equal(e, 2, listens())
+		e.enqueue(d, task{})
+		receive(e, ran)
+	}, testdb.Postgres)
+}
+
+func TestIdleNamesCostNothingAndARollbackLittle(t *testing.T) {
+	each(t, func(e env) {
+		proxied, p := e.proxied()
+		box := proxied.box(outbox.WithPollInterval(200*time.Millisecond), noSweep)
+		var d *jobs
+		for i := range 1000 {
+			d = outbox.Define(box, spec{Name: fmt.Sprint(i)})
+			d.Handle(succeed)
+		}
+		e.start(box)
+		requestsIn := func(period time.Duration) int {
+			before, _ := p.counts()
+			time.Sleep(period)
+			after, _ := p.counts()
+			return after - before
+		}
+		time.Sleep(time.Second)
+		assert.Less(e, requestsIn(time.Second), 15)
+
+		tx := e.begin()
+		for range 100 {
+			_, err := d.Enqueue(e.ctx, outbox.SQLTx(tx), task{})
+			require.NoError(e, err)
+		}
+		require.NoError(e, tx.Rollback())
+		time.Sleep(4 * time.Second)
+		assert.Less(e, requestsIn(time.Second), 15, "the probes have stopped")
+	}, servers...)
+}

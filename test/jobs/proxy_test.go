@@ -1,0 +1,89 @@
+package jobs_test
+
+import (
+	"bytes"
+	"strings"
+	"sync"
+
+	"github.com/holdfast/holdfast/internal/testdb"
+	"github.com/holdfast/holdfast/internal/testserver"
+)
+
+// proxy is a testserver.Proxy that knows SQL.
+type proxy struct {
+	*testserver.Proxy
+
+	mu       sync.Mutex
+	text     string // of the transaction to trap
+	victim   *testserver.Link
+	spring   func(*testserver.Link)
+	muted    map[*testserver.Link]bool
+	listens  []*testserver.Link
+	requests int
+}
+
+// proxied returns the env with a pool that goes through a new proxy.
+func (e env) proxied() (env, *proxy) {
+	p := &proxy{muted: map[*testserver.Link]bool{}}
+	p.Proxy = testserver.NewProxy(e.T, e.Server.Addr, p.request, func(l *testserver.Link, _ []byte) bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return !p.muted[l]
+	})
+	url := strings.Replace(e.URL, e.Server.Addr, p.Addr, 1)
+	if e.Kind == testdb.Postgres {
+		url += "&default_query_exec_mode=exec" // which sends each statement's text every time
+	}
+	return e.at(url), p
+}
+
+func (p *proxy) request(l *testserver.Link, chunk []byte) bool {
+	p.mu.Lock()
+	p.requests++
+	if bytes.Contains(chunk, []byte("LISTEN ")) {
+		p.listens = append(p.listens, l)
+	}
+	if p.text != "" && bytes.Contains(chunk, []byte(p.text)) {
+		p.text, p.victim = "", l
+	}
+	spring := p.spring
+	sprung := l == p.victim && (bytes.Contains(chunk, []byte("COMMIT\x00")) || bytes.HasSuffix(chunk, []byte("COMMIT")))
+	if sprung {
+		p.victim = nil
+	}
+	p.mu.Unlock()
+	if sprung {
+		spring(l)
+	}
+	return true
+}
+
+// trap hangs up on the client when it commits its next transaction with the given
+// text in it. The server gets that request only when deliver is called.
+func (p *proxy) trap(e env, text string) (sprung <-chan struct{}, deliver func()) {
+	caught, released := make(chan struct{}), make(chan struct{})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.text, p.spring = text, func(l *testserver.Link) {
+		_ = l.Client.Close()
+		close(caught)
+		select {
+		case <-released:
+		case <-e.ctx.Done():
+		}
+	}
+	return caught, func() { close(released) }
+}
+
+// muteListener silently drops all that the latest listening connection is sent.
+func (p *proxy) muteListener() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.muted[p.listens[len(p.listens)-1]] = true
+}
+
+func (p *proxy) counts() (requests, listens int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.requests, len(p.listens)
+}

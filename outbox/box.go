@@ -23,11 +23,8 @@ var (
 // Store is an outbox's tables in one database. The postgres, mysql and sqlite packages make them.
 type Store = store.Holder
 
-// Migration is one step of the schema, as a store's Migrations returns it.
+// Migration is one step of the schema: a file's Name and its SQL. A store's Migrations returns them.
 type Migration = store.Migration
-
-// Stats counts the jobs of one name.
-type Stats = store.Stats
 
 // Box is one process's access to an outbox. It is safe for concurrent use.
 type Box struct {
@@ -81,14 +78,6 @@ func (b *Box) Migrate(ctx context.Context) error {
 		return err
 	}
 	return b.store.MigrateFence(ctx)
-}
-
-// Stats counts the jobs of every name that has any, over all processes. It reads all live and finished jobs.
-func (b *Box) Stats(ctx context.Context) (map[string]Stats, error) {
-	if b.err != nil {
-		return nil, b.err
-	}
-	return b.store.Stats(ctx)
 }
 
 // Start makes this process a worker for the names that have a handler, now or later.

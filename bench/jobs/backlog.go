@@ -69,7 +69,7 @@ var (
 )
 
 func (b backlog) holdfast(ctx context.Context, a *arena) (float64, error) {
-	box, _, err := a.box(ctx, outbox.WithConcurrency(b.handlers))
+	box, err := a.box(ctx, outbox.WithConcurrency(b.handlers))
 	if err != nil {
 		return 0, err
 	}

@@ -39,7 +39,7 @@ func (p producers) rate(commit func(first int) error) (float64, error) {
 }
 
 func (p producers) holdfast(ctx context.Context, a *arena) (float64, error) {
-	box, _, err := a.box(ctx)
+	box, err := a.box(ctx)
 	if err != nil {
 		return 0, err
 	}

@@ -108,10 +108,9 @@ func (a *arena) settle(ctx context.Context) error {
 
 var quiet = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 
-func (a *arena) box(ctx context.Context, options ...outbox.Option) (*outbox.Box, outbox.Store, error) {
-	s := a.Store(store.DefaultPrefix)
-	box := outbox.New(s, append(options, outbox.WithLogger(quiet))...)
-	return box, s, box.Migrate(ctx)
+func (a *arena) box(ctx context.Context, options ...outbox.Option) (*outbox.Box, error) {
+	box := outbox.New(a.Store(store.DefaultPrefix), append(options, outbox.WithLogger(quiet))...)
+	return box, box.Migrate(ctx)
 }
 
 // order is every job's payload.

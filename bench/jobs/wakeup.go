@@ -66,8 +66,7 @@ func (a *arena) hintedBox(ctx context.Context, redisAddrs []string) (*outbox.Box
 	for _, addr := range redisAddrs {
 		options = append(options, outbox.WithHints(redishint.New(redis.NewClient(&redis.Options{Addr: addr}))))
 	}
-	box, _, err := a.box(ctx, options...)
-	return box, err
+	return a.box(ctx, options...)
 }
 
 func (wakeUp) river(ctx context.Context, a *arena) (float64, error) {

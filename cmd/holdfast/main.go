@@ -23,7 +23,7 @@ func main() {
 }
 
 func newCommand() *cobra.Command {
-	root := &cobra.Command{Use: "holdfast", Short: "Mutexes and semaphores on Redis", SilenceUsage: true}
+	root := &cobra.Command{Use: "holdfast", Short: "Locks on Redis, and a job outbox in SQL", SilenceUsage: true}
 	root.SetErrPrefix("error:")
 	root.AddCommand(demo.Command())
 	return root

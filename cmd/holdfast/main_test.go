@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"os"
 	"strings"
 	"testing"
 
@@ -8,8 +10,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/holdfast/holdfast/internal/database"
+	"github.com/holdfast/holdfast/internal/testdb"
 	"github.com/holdfast/holdfast/internal/testserver"
 )
+
+func TestMain(m *testing.M) { os.Exit(testdb.Run(m)) }
 
 func execute(t *testing.T, args ...string) (string, error) {
 	var out strings.Builder
@@ -28,6 +34,7 @@ func checkDemo(t *testing.T, args ...string) {
 	assert.Contains(t, out, "2 running")
 	assert.NotContains(t, out, "3 running")
 	assert.Regexp(t, `(?s)already ended: holdfast: the lease was lost.*mutex.expired +primary.*mutex.granted +standby`, out)
+	assert.Regexp(t, `(?s)order 1 .* rolls back.*through Redis, and ships order 2.*has 1 order, 1 completed job and 0 waiting`, out)
 }
 
 func TestDemoNeedsNoServer(t *testing.T) {
@@ -45,14 +52,32 @@ func TestDemoLeavesNothingOnARealServer(t *testing.T) {
 	})
 }
 
+func TestDemoLeavesNothingInADatabase(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, d testdb.Database) {
+		checkDemo(t, "--database", d.URL)
+		db, err := database.Open(t.Context(), d.URL)
+		require.NoError(t, err)
+		defer db.Close()
+		tables := map[testdb.Kind]string{testdb.SQLite: "sqlite_master WHERE name LIKE 'holdfast%'", testdb.Postgres: "pg_tables WHERE schemaname = 'public'"}[d.Kind]
+		var left int
+		require.NoError(t, db.SQL.QueryRowContext(t.Context(),
+			"SELECT count(*) FROM "+cmp.Or(tables, "information_schema.tables WHERE table_schema = DATABASE()")).Scan(&left))
+		assert.Zero(t, left)
+	})
+}
+
 func TestDemoExplainsABadServerWithoutItsPassword(t *testing.T) {
 	stopped := testserver.Use(t)(testserver.StartEmbedded())
 	stopped.Stop()
 	url := "redis://:secret@" + stopped.Addr
 	for want, args := range map[string][]string{
-		"unavailable": {"--redis", url},
-		"is empty":    {"--redis", ""},
-		"--redis URL": {url},
+		"unavailable":       {"--redis", url},
+		"is empty":          {"--redis", ""},
+		"--redis URL":       {url},
+		"failed to connect": {"--database", "postgres://me:secret@" + stopped.Addr + "/shop"},
+		"refused":           {"--database", "mysql://me:secret@" + stopped.Addr + "/shop"},
+		"expected the form": {"--database", url},
 	} {
 		out, err := execute(t, append([]string{"demo"}, args...)...)
 		require.ErrorContains(t, err, want)

@@ -32,7 +32,7 @@ type Database struct {
 
 var (
 	postgresKeywords = regexp.MustCompile(`^(host|hostaddr|port|dbname|user|password|sslmode|service)\s*=`)
-	mysqlDSN         = regexp.MustCompile(`^[^/]*@((tcp|unix)\(.*\))?/`)
+	mysqlDSN         = regexp.MustCompile(`@(tcp|unix)\(.*\)/|^[^/]*@/`)
 	scheme           = regexp.MustCompile(`^(?i)([a-z][a-z0-9+]+):(//)?`)
 	sqliteFile       = regexp.MustCompile(`(?i)\.(db|sqlite3?)(\?|$)`)
 )
@@ -55,7 +55,7 @@ func open(ctx context.Context, address string) (*Database, error) {
 	switch {
 	case postgresKeywords.MatchString(address):
 		return openPostgres(ctx, address)
-	case mysqlDSN.MatchString(address):
+	case !strings.Contains(address, "://") && mysqlDSN.MatchString(address):
 		return openMySQL(mysqldriver.ParseDSN(address))
 	case kind == "postgres" || kind == "postgresql":
 		if err := checkCredentials(rest); err != nil {

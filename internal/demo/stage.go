@@ -13,6 +13,7 @@ import (
 // stage gives the scenes their clients and their output.
 type stage struct {
 	url, prefix string
+	shop        shop
 	clients     []*holdfast.Factory
 
 	mu    sync.Mutex
@@ -53,8 +54,7 @@ func (s *stage) scene(ctx context.Context, title, lock string, events int, play 
 		return err
 	}
 
-	fmt.Fprintf(s.out, "\n%s\n", title)
-	s.start = time.Now()
+	s.begin(title)
 	if err := play(); err != nil {
 		return err
 	}
@@ -68,6 +68,11 @@ func (s *stage) scene(ctx context.Context, title, lock string, events int, play 
 		fmt.Fprintf(s.out, "    %-18s  %-8s  token %d  %d free\n", ev.Kind, ev.Owner, ev.Token, ev.Remaining)
 	}
 	return nil
+}
+
+func (s *stage) begin(title string) {
+	fmt.Fprintf(s.out, "\n%s\n", title)
+	s.start = time.Now()
 }
 
 func (s *stage) say(line string) {

@@ -3,10 +3,14 @@ package example
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"log"
 	"os"
+	"path/filepath"
 
 	"github.com/alicebob/miniredis/v2"
+	_ "modernc.org/sqlite" // the embedded database
 
 	"github.com/holdfast/holdfast"
 )
@@ -23,6 +27,15 @@ func Open() *holdfast.Factory {
 	f, err := holdfast.Open(context.Background(), Redis())
 	Check(err)
 	return f
+}
+
+// SQLite opens a new database, and returns a function that deletes it.
+func SQLite() (db *sql.DB, remove func()) {
+	dir, err := os.MkdirTemp("", "holdfast-example-")
+	Check(err)
+	db, err = sql.Open("sqlite", filepath.Join(dir, "example.db")+"?_pragma=journal_mode(WAL)&_pragma=busy_timeout(5000)&_txlock=immediate")
+	Check(err)
+	return db, func() { Check(errors.Join(db.Close(), os.RemoveAll(dir))) }
 }
 
 // Run calls program with the URL in REDIS_URL, or else with an embedded server's.

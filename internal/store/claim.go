@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"time"
 )
 
 // Queue is the waiting jobs of one name that have keys, or those that have none.
@@ -119,50 +118,9 @@ func (s *Session) Claim(ctx context.Context, claim Claim, wants []Want) (jobs []
 
 // Payload reads the payload that a claim left out.
 func (s *Session) Payload(ctx context.Context, id int64) (payload []byte, err error) {
-	err = s.query(ctx, func(row Row) error { return row.Scan(&payload) }, "{by index} SELECT payload FROM holdfast_jobs WHERE id = ?", id)
+	err = s.run(ctx, lone(func(row Row) error { return row.Scan(&payload) }, "{by index} SELECT payload FROM holdfast_jobs WHERE id = ?", id))
 	if err == nil && payload == nil {
 		err = errors.New("the job is gone")
 	}
 	return payload, err
-}
-
-// Sighting says that a queue has a job that is due after Wait, or is due already.
-type Sighting struct {
-	Queue
-	Wait time.Duration
-}
-
-// SurveyByRecursion is Dialect.Survey as a walk from name to name in the index.
-const SurveyByRecursion = `{by index} WITH RECURSIVE queues (state, name) AS (
-	SELECT s.state, (SELECT min(name) FROM holdfast_jobs WHERE {queued} AND state = s.state)
-	FROM (SELECT {plain} AS state UNION ALL SELECT {keyed}) AS s
-	UNION ALL
-	SELECT q.state, (SELECT min(name) FROM holdfast_jobs WHERE {queued} AND state = q.state AND name > q.name)
-	FROM queues AS q WHERE q.name IS NOT NULL
-)
-SELECT state, name, (SELECT min(due_at) FROM holdfast_jobs WHERE {queued} AND state = q.state AND name = q.name) - {now}
-FROM queues AS q WHERE name IS NOT NULL
-UNION ALL
-SELECT state, name, (SELECT min(due_at) FROM holdfast_jobs WHERE {queued} AND state = q.state AND name = q.name AND due_at > {now}) - {now}
-FROM queues AS q WHERE name IS NOT NULL`
-
-// Survey finds the queues that have jobs. Its cost grows with their number alone.
-func (s *Session) Survey(ctx context.Context) (sightings []Sighting, err error) {
-	err = s.query(ctx, func(row Row) error {
-		var state int
-		var name string
-		var wait *int64
-		err := row.Scan(&state, &name, &wait)
-		if wait != nil {
-			sightings = append(sightings, Sighting{Queue{Name: name, Keyed: state == stateKeyed}, duration(*wait)})
-		}
-		return err
-	}, s.store.Survey)
-	return sightings, err
-}
-
-// duration converts microseconds, and stops at a century either way.
-func duration(micros int64) time.Duration {
-	const century = int64(100 * 365 * 24 * time.Hour / time.Microsecond)
-	return time.Duration(max(-century, min(micros, century))) * time.Microsecond
 }

@@ -91,12 +91,12 @@ func (s *Store) run(ctx context.Context, db DB, fn func(*Conn) error) error {
 	return Explain(db.Run(ctx, func(p Pipe) error { return fn(&Conn{p, s}) }), migrateOutbox)
 }
 
-// query runs a lone query. One that finds its rows by an index should say so with {by index}.
-func (s *Store) query(ctx context.Context, db DB, each func(Row) error, sql string, args ...any) error {
-	return s.run(ctx, db, func(c *Conn) error {
+// lone is a query that runs by itself. One that finds its rows by an index should begin with {by index}.
+func lone(each func(Row) error, sql string, args ...any) func(*Conn) error {
+	return func(c *Conn) error {
 		c.Query(each, sql, args...)
 		return nil
-	})
+	}
 }
 
 // transact starts over after a deadlock, so fn must keep nothing from an earlier call.

@@ -48,7 +48,7 @@ func (h Handle[T]) FenceMigration() Migration { return h.store.Fence }
 
 func (h Handle[T]) unwrap() *Store { return h.store }
 
-func (h Handle[T]) handle() Handle[T] { return h }
+func (h Handle[T]) handle() Handle[T] { return h } //nolint:unused // through HolderOf
 
 // Holder is a public store.
 type Holder interface{ unwrap() *Store }

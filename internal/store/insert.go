@@ -139,6 +139,6 @@ func TakenIDs(c *Conn, name string, jobIDs []string) (map[string]int64, error) {
 
 // Visible returns those of the given jobs that are committed and not yet finished.
 func (s *Store) Visible(ctx context.Context, ids []int64) (visible []int64, err error) {
-	err = s.query(ctx, s.Pool, Into(&visible), "{by index} SELECT id FROM holdfast_jobs {by key} WHERE id IN (?)", ids)
+	err = s.run(ctx, s.Pool, lone(Into(&visible), "{by index} SELECT id FROM holdfast_jobs {by key} WHERE id IN (?)", ids))
 	return visible, err
 }

@@ -174,8 +174,8 @@ func execOver[T int64 | []byte](c *Conn, list []T, sql string, args ...any) {
 // FreeKeys returns, in order, the next keys that nobody holds though jobs are in line for them.
 func (s *Session) FreeKeys(ctx context.Context, after string, limit int) (releases []Release, err error) {
 	var keys [][]byte
-	err = s.query(ctx, Into(&keys), "{by index} SELECT mutex_key FROM holdfast_keys WHERE worker = 0 AND mutex_key > ? ORDER BY mutex_key LIMIT ?",
-		append([]byte{}, after...), limit)
+	err = s.run(ctx, lone(Into(&keys), "{by index} SELECT mutex_key FROM holdfast_keys WHERE worker = 0 AND mutex_key > ? ORDER BY mutex_key LIMIT ?",
+		append([]byte{}, after...), limit))
 	for _, key := range keys {
 		releases = append(releases, Release{Key: string(key)})
 	}

@@ -32,10 +32,10 @@ func (s *Session) transact(ctx context.Context, fn func(*Conn) error) error {
 	return s.store.transact(ctx, s.db, fn)
 }
 
-func (s *Session) query(ctx context.Context, each func(Row) error, sql string, args ...any) error {
+func (s *Session) run(ctx context.Context, fn func(*Conn) error) error {
 	ctx, cancel := context.WithTimeout(ctx, s.patience)
 	defer cancel()
-	return s.store.query(ctx, s.db, each, sql, args...)
+	return s.store.run(ctx, s.db, fn)
 }
 
 // Worker is what Register records.

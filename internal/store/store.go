@@ -46,9 +46,8 @@ type Dialect struct {
 	// Versions lists the applied migrations. It must neither begin a snapshot
 	// that a later lock would outdate, nor a read that cannot become a write.
 	Versions string
-	// Survey lists state, name and microseconds to wait: for each queue, those
-	// of its first job, and those of its first job that is not yet due.
-	Survey string
+	// Survey is SurveyByRecursion or SurveyByPages.
+	Survey func(c *Conn, saw func(Sighting)) error
 	// LockKeys adds and locks a row for each of a list of keys, in that order.
 	LockKeys func(c *Conn, keys [][]byte)
 

@@ -36,9 +36,7 @@ func dialect() store.Dialect {
 		Conflict:    conflict,
 		Overreaches: true,
 		Versions:    "SELECT version FROM holdfast_schema LOCK IN SHARE MODE",
-		Survey: `SELECT state, name, MIN(due_at) - {now} FROM holdfast_jobs {by queue} WHERE {queued} GROUP BY state, name
-			UNION ALL
-			SELECT state, name, MIN(due_at) - {now} FROM holdfast_jobs {by queue} WHERE {queued} AND due_at > {now} GROUP BY state, name`,
+		Survey:      store.SurveyByPages,
 		LockKeys: func(c *store.Conn, keys [][]byte) {
 			c.Exec("INSERT INTO holdfast_keys (mutex_key) VALUES (?) ON DUPLICATE KEY UPDATE worker = worker", store.Singles(keys))
 		},

@@ -14,7 +14,11 @@ import (
 	"github.com/holdfast/holdfast/outbox"
 )
 
-// Store is an outbox's tables in MySQL or MariaDB. Give it to outbox.New.
+// Store is an outbox's tables in MySQL or MariaDB. Give it to outbox.New. Its methods are:
+//
+//	InTx(ctx, func(context.Context, *sql.Tx) error) error // commits, and wakes workers at that moment
+//	Migrations() ([]outbox.Migration, error)
+//	FenceMigration() outbox.Migration
 type Store struct{ handle }
 
 type handle = store.Handle[*sql.Tx]

@@ -79,16 +79,14 @@ func (r *referee) randomTask(random *rand.Rand, n int) task {
 }
 
 // fleet starts three workers for the names x and y, of which the last handles only x.
-func (r *referee) fleet(e env, options ...outbox.Option) (boxes []*outbox.Box) {
+func (r *referee) fleet(e env, options ...outbox.Option) {
 	for i := range 3 {
 		box := e.box(append(options, outbox.WithConcurrency(2+4*i))...)
 		for _, name := range []string{"x", "y"}[:min(2, 3-i)] {
 			outbox.Define(box, keyedAs(name)).Handle(r.handle)
 		}
 		e.start(box)
-		boxes = append(boxes, box)
 	}
-	return boxes
 }
 
 func (r *referee) produce(n int, pause time.Duration) {

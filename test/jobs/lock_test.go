@@ -28,9 +28,10 @@ func locking(f *holdfast.Factory, options ...holdfast.Option) spec {
 	return s
 }
 
-func under(lock string, payloads ...task) []task {
+// underM has tasks name the mutex m.
+func underM(payloads ...task) []task {
 	for i := range payloads {
-		payloads[i].Text = lock
+		payloads[i].Text = "m"
 	}
 	return payloads
 }
@@ -58,7 +59,7 @@ func TestJobsOnABusyLockTakeNoSlotNoAttemptAndFewPlaces(t *testing.T) {
 			ran <- j
 			return nil
 		})
-		e.enqueueMany(d, append(under("m", tasks(40)...), task{N: -1}, task{N: -2, Text: "free"})...)
+		e.enqueueMany(d, append(underM(tasks(40)...), task{N: -1}, task{N: -2, Text: "free"})...)
 		e.start(box)
 		assert.ElementsMatch(e, []int{-1, -2}, []int{receive(e, ran).Payload.N, receive(e, ran).Payload.N})
 		until(e, 16, e.waiting(f.Mutex("m")))
@@ -126,10 +127,10 @@ func TestJobsWithAKeyKeepTheirOrderOnABusyLock(t *testing.T) {
 		outsider, box := e.lock(f, "m"), e.box()
 		d := outbox.Define(box, locking(f))
 		ran := record(d)
-		e.enqueueMany(d, under("m", tasks(20)...)...)
+		e.enqueueMany(d, underM(tasks(20)...)...)
 		e.start(box)
 		until(e, 16, e.waiting(f.Mutex("m")))
-		e.enqueueMany(d, under("m", key(100, "k"), key(101, "k"), key(102, "k"))...)
+		e.enqueueMany(d, underM(key(100, "k"), key(101, "k"), key(102, "k"))...)
 		until(e, 17, e.waiting(f.Mutex("m")))
 
 		require.NoError(e, outsider.Release(e.ctx))
@@ -150,7 +151,7 @@ func TestCloseDoesNotWaitForALock(t *testing.T) {
 		box := e.box()
 		d := outbox.Define(box, locking(f))
 		d.Handle(succeed)
-		e.enqueueMany(d, under("m", tasks(3)...)...)
+		e.enqueueMany(d, underM(tasks(3)...)...)
 		e.start(box)
 		until(e, 3, e.waiting(f.Mutex("m")))
 		require.NoError(e, box.Close(e.ctx))

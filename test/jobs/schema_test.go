@@ -1,6 +1,7 @@
 package jobs_test
 
 import (
+	"io/fs"
 	"os"
 	"strings"
 	"sync"
@@ -68,7 +69,7 @@ func TestTheFilesAreTheSchema(t *testing.T) {
 	eachEmpty(t, func(e env) {
 		directory := strings.Replace(string(e.Kind), "mariadb", "mysql", 1)
 		for _, m := range migrations(e, e.store()) {
-			file, err := os.ReadFile("../../outbox/" + directory + "/migrations/" + m.Name)
+			file, err := fs.ReadFile(os.DirFS("../../outbox"), directory+"/migrations/"+m.Name)
 			require.NoError(e, err)
 			assert.Equal(e, string(file), m.SQL)
 			for _, statement := range statements(m) {

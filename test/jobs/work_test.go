@@ -348,3 +348,27 @@ func TestRetentionDeletesOnlyWhatHasExpired(t *testing.T) {
 		assert.Equal(e, fmt.Sprint(30*24*time.Hour.Microseconds()), e.value(kept+"failed"))
 	})
 }
+
+func TestThePollSeesPastLongQueuesWithoutReadingThem(t *testing.T) {
+	eachAlone(t, func(e env) {
+		producer, box := e.boxOn(e.withoutNotify()), e.box(noPoll)
+		for _, name := range []string{"a", "m", "z"} {
+			d := outbox.Define(producer, keyedAs(name))
+			_, err := d.EnqueueMany(e.ctx, outbox.NoTx, append(tasks(3000), tasks(3000, "k")...), outbox.WithDelay(map[string]time.Duration{"m": time.Hour}[name]))
+			require.NoError(e, err)
+		}
+		for _, name := range []string{"b", "n", "zz"} {
+			outbox.Define(box, keyedAs(name)).Handle(succeed)
+			e.enqueueMany(outbox.Define(producer, keyedAs(name)), task{}, key(0, name))
+		}
+		rowsRead := func() (rows int) {
+			if e.Kind == testdb.MySQL || e.Kind == testdb.MariaDB { // whose planners are apt to
+				require.NoError(e, e.db.SQL.QueryRowContext(e.ctx, "SHOW GLOBAL STATUS LIKE 'Handler_read_next'").Scan(new(string), &rows))
+			}
+			return rows
+		}
+		before := rowsRead()
+		e.drain(box, 6, 0)
+		assert.Less(e, rowsRead()-before, 6000)
+	})
+}

@@ -1,6 +1,7 @@
 package testserver
 
 import (
+	"fmt"
 	"os"
 	"sync"
 	"testing"
@@ -47,6 +48,16 @@ func Use(t *testing.T) func(*Server, error) *Server {
 		t.Cleanup(server.Stop)
 		return server
 	}
+}
+
+// MissingAloud is Missing that also tells the terminal, since without -v go test hides all that a passing package prints.
+func MissingAloud(t *testing.T, program string) {
+	t.Helper()
+	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+		fmt.Fprintf(terminal, "skipped: all tests on a real %s, as there is none on the PATH\n", program)
+		_ = terminal.Close()
+	}
+	Missing(t, program)
 }
 
 // Missing skips the test for want of a program, or fails it if HOLDFAST_REQUIRE_SERVERS is 1.

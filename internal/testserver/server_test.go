@@ -1,8 +1,6 @@
 package testserver
 
 import (
-	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -14,15 +12,9 @@ import (
 func TestEachKindOfServerIsInstalled(t *testing.T) {
 	for _, kind := range []string{"redis", "valkey"} {
 		t.Run(kind, func(t *testing.T) {
-			if slices.ContainsFunc(Installed(), func(p Program) bool { return strings.HasPrefix(p.Name, kind) }) {
-				return
+			if !slices.ContainsFunc(Installed(), func(p Program) bool { return strings.HasPrefix(p.Name, kind) }) {
+				MissingAloud(t, kind+"-server")
 			}
-			// Without -v, go test hides all that a passing package prints.
-			if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
-				fmt.Fprintf(terminal, "skipped: all tests on real %s, as there is no %s-server on the PATH\n", kind, kind)
-				require.NoError(t, terminal.Close())
-			}
-			Missing(t, kind+"-server")
 		})
 	}
 }

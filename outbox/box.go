@@ -15,7 +15,7 @@ import (
 // The errors that callers match with errors.Is.
 var (
 	// ErrClosed means that a closed Box was asked to run jobs.
-	ErrClosed = errors.New("outbox: it is closed")
+	ErrClosed = worker.ErrClosed
 	// ErrSchema means that the tables are missing, or belong to another version. The message says what to do.
 	ErrSchema = store.ErrSchema
 )
@@ -117,7 +117,8 @@ func (b *Box) startWorker(ctx context.Context, listen bool) (*worker.Worker, err
 		return nil, err
 	}
 	w, err := worker.New(ctx, worker.Config{
-		Store: b.store, Concurrency: b.concurrency, Poll: b.poll, TTL: b.ttl, Log: b.log, Announce: b.hub.Announce, Saved: b.saved,
+		Store: b.store, Concurrency: b.concurrency, Poll: b.poll, TTL: b.ttl, Log: b.log, Brief: !listen,
+		Announce: b.hub.Announce, Saved: b.saved,
 	}, handlers)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/holdfast/holdfast/internal/store"
 	"github.com/holdfast/holdfast/outbox/internal/hint"
@@ -110,6 +111,9 @@ func distinct(jobs []store.NewJob) (kept []store.NewJob, places []int) {
 
 // announce has workers told of new jobs as soon as those are committed.
 func (b *Box) announce(ctx context.Context, tx Tx, batch store.Batch, inserted []store.Inserted) {
+	if soon := max(b.poll, time.Minute); batch.Delay > soon || time.Until(batch.RunAt) > soon {
+		return // a poll sees them in time
+	}
 	var told [2]bool
 	for i := range batch.Jobs {
 		job := &batch.Jobs[i]
@@ -124,7 +128,7 @@ func (b *Box) announce(ctx context.Context, tx Tx, batch store.Batch, inserted [
 		switch tell := func() { b.hub.Announce(note) }; {
 		case store.IsNone(tx):
 			tell()
-		case !store.AfterCommit(ctx, tell):
+		case !store.AfterCommit(ctx, tell) && (len(b.hints) > 0 || b.worker.Load() != nil):
 			b.hub.Watch(inserted[i].ID, note)
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/holdfast/holdfast/internal/store"
 )
 
 // Limits on what callers pass in. Past one, a call fails before any SQL runs.
@@ -19,7 +21,7 @@ const (
 
 const (
 	mostHandlers = 1_000_000
-	century      = 100 * 365 * 24 * time.Hour
+	century      = store.Century
 )
 
 // clamp keeps a delay where adding it to a time cannot overflow.

@@ -3,7 +3,7 @@ package outbox
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
+	"fmt"
 	"sync"
 	"time"
 
@@ -31,8 +31,11 @@ type Lease interface {
 }
 
 const (
-	// placesPerLock is how many of a process's jobs wait in one lock's queue. Others come back later.
+	// placesPerLock is how many of a process's jobs wait in one lock's queue.
 	placesPerLock = 16
+	// Others come back in waves of that size, with a gap between, and within longestAway.
+	waveGap     = 20 * time.Millisecond
+	longestAway = 30 * time.Second
 	// seatWait is how long a job that has been granted its lock keeps it while there is no slot.
 	seatWait = 5 * time.Second
 )
@@ -44,8 +47,10 @@ type lockLines struct {
 }
 
 type lockLine struct {
-	waiting int
-	since   time.Time
+	places   chan struct{} // has one for each job in the lock's queue
+	since    time.Time
+	waiting  int // for a place or in one
+	sentAway int
 }
 
 // holding runs fn under the lock. While the lock is busy, the job takes up no slot.
@@ -70,41 +75,69 @@ func (l *lockLines) holding(turn *worker.Turn, lock Lock, fn func(context.Contex
 	ctx, interrupt := context.WithCancelCause(lease.Context())
 	defer interrupt(nil)
 	defer context.AfterFunc(turn.Context, func() { interrupt(context.Cause(turn.Context)) })()
-	return fn(ctx)
+	err = fn(ctx)
+	if lost := context.Cause(lease.Context()); err != nil && lost != nil && !errors.Is(err, lost) {
+		return fmt.Errorf("%w: %w", lost, err)
+	}
+	return err
 }
 
 func (l *lockLines) acquire(ctx context.Context, turn *worker.Turn, lock Lock) (Lease, error) {
 	name := lock.Name()
-	if waiting, _ := l.count(name, 0); waiting == 0 {
+	if turn.Alone() || !l.has(name) {
 		if lease, err := lock.Try(ctx); lease != nil || err != nil {
 			return lease, err
 		}
 	}
-	waiting, age := l.count(name, +1)
-	defer l.count(name, -1)
-	// A job with mutex keys stays in any case, or later jobs would pass it.
-	keyed := len(turn.Job.Keys) > 0
-	if aside := (waiting <= placesPerLock || keyed) && turn.StepAside(); !aside && !keyed {
-		// The longer the line has stood, the less often the rest need to look at it.
-		return nil, postpone(time.Millisecond + rand.N(min(max(age, 100*time.Millisecond), 30*time.Second))) //nolint:gosec // jitter
+	if turn.Alone() {
+		return nil, postpone(seatWait)
 	}
-	return lock.Wait(ctx)
+	// A job with mutex keys stays in any case, or later jobs would pass it.
+	line, away := l.join(name, len(turn.Job.Keys) > 0)
+	if line == nil {
+		return nil, postpone(away)
+	}
+	defer l.leave(name)
+	turn.StepAside()
+	select {
+	case line.places <- struct{}{}:
+		defer func() { <-line.places }()
+		return lock.Wait(ctx)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
-// count changes the length of a lock's line, and returns that and for how long there has been one.
-func (l *lockLines) count(name string, change int) (waiting int, age time.Duration) {
+func (l *lockLines) has(name string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	line := l.lines[name]
-	if line == nil {
-		line = &lockLine{since: time.Now()}
-	}
-	if line.waiting += change; line.waiting == 0 {
-		delete(l.lines, name)
-	} else {
+	return l.lines[name] != nil
+}
+
+// join adds a job to a lock's line, or else says how long it should stay away. That
+// grows with the number sent away and with the line's age, so a backlog costs little.
+func (l *lockLines) join(name string, always bool) (line *lockLine, away time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if line = l.lines[name]; line == nil {
+		line = &lockLine{places: make(chan struct{}, placesPerLock), since: time.Now()}
 		l.lines[name] = line
 	}
-	return line.waiting, time.Since(line.since)
+	if always || line.waiting < placesPerLock {
+		line.waiting++
+		return line, 0
+	}
+	wave := time.Duration(1 + line.sentAway/placesPerLock)
+	line.sentAway++
+	return nil, min(max(wave*waveGap, (time.Since(line.since)/2).Truncate(waveGap)), longestAway)
+}
+
+func (l *lockLines) leave(name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lines[name].waiting--; l.lines[name].waiting == 0 {
+		delete(l.lines, name)
+	}
 }
 
 var errPostponed = errors.New("the job's lock is busy")

@@ -99,6 +99,9 @@ func (s *Store) Insert(ctx context.Context, tx Tx, batch Batch) ([]Inserted, err
 		if err != nil || len(out) == 0 {
 			return out, err
 		}
+		if s.Adopt != nil {
+			s.Adopt(c)
+		}
 		return out, Explain(insert(c), migrateOutbox)
 	case len(out) == 0:
 		return out, nil

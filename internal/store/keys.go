@@ -112,6 +112,7 @@ func lockLines(c *Conn, round KeyRound, candidates []*waiter) (map[string]*line,
 }
 
 // readLines reads who has each key, and the first due job in its line that passes filter.
+// A parked job was due once, and stays so if the clock is set back.
 func readLines(c *Conn, lines map[string]*line, keys [][]byte, filter string) error {
 	c.Query(func(row Row) error {
 		var key, name, keys []byte
@@ -128,7 +129,7 @@ func readLines(c *Conn, lines map[string]*line, keys [][]byte, filter string) er
 		}
 		return nil
 	}, `SELECT k.mutex_key, k.worker, k.claim, COALESCE(j.id, 0), COALESCE(j.due_at, 0), COALESCE(j.state, 0), j.name, j.mutex_keys
-		FROM holdfast_keys AS k {by key} LEFT JOIN holdfast_jobs AS j {by key} ON j.due_at <= {now} AND j.id = (
+		FROM holdfast_keys AS k {by key} LEFT JOIN holdfast_jobs AS j {by key} ON (j.due_at <= {now} OR j.state = {parked}) AND j.id = (
 			SELECT w.id FROM holdfast_jobs AS w {by line} WHERE w.line = k.mutex_key AND w.state <> {running} `+filter+`
 			ORDER BY w.line, w.due_at, w.id LIMIT 1)
 		WHERE k.mutex_key IN (?)`, keys)

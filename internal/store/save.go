@@ -34,6 +34,8 @@ type Result struct {
 	Successor *Batch
 	// Counted is set by Save if the job's claim still stood.
 	Counted bool
+	// Resent says that an earlier Save failed, and may yet have recorded it.
+	Resent bool
 }
 
 // Group is results that one statement can record. A claim stands or ends as a whole,

@@ -43,6 +43,9 @@ type Dialect struct {
 	// another worker's claim then skips.
 	Overreaches bool
 
+	// Adopt, if set, prepares a connection of the application's for the outbox's use.
+	Adopt func(Pipe)
+
 	// Versions lists the applied migrations. It must neither begin a snapshot
 	// that a later lock would outdate, nor a read that cannot become a write.
 	Versions string

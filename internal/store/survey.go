@@ -78,8 +78,11 @@ func SurveyByPages(c *Conn, saw func(Sighting)) error {
 	}
 }
 
+// Century is the longest time that is added to another, which then cannot overflow.
+const Century = 100 * 365 * 24 * time.Hour
+
 // duration converts microseconds, and stops at a century either way.
 func duration(micros int64) time.Duration {
-	const century = int64(100 * 365 * 24 * time.Hour / time.Microsecond)
+	const century = int64(Century / time.Microsecond)
 	return time.Duration(max(-century, min(micros, century))) * time.Microsecond
 }

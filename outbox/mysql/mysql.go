@@ -3,6 +3,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -35,7 +36,7 @@ func New(db *sql.DB, opts ...Option) *Store {
 	s := &store.Store{
 		Dialect: dialect(),
 		Naming:  store.Naming{Prefix: store.DefaultPrefix},
-		Pool:    sqldb.DB{Source: sqldb.Borrow(db), Begin: begin(&sql.TxOptions{Isolation: sql.LevelReadCommitted}), Spread: store.InlineAll},
+		Pool:    pool{sqldb.DB{Source: sqldb.Borrow(db), Begin: begin(&sql.TxOptions{Isolation: sql.LevelReadCommitted}), Spread: store.InlineAll}},
 		Reserve: reserve(db),
 	}
 	for _, option := range opts {
@@ -50,6 +51,21 @@ func New(db *sql.DB, opts ...Option) *Store {
 			return sqldb.DB{Source: impatient(db, idle), Begin: begin(nil)}.InTx(ctx, fn)
 		},
 	})}
+}
+
+// pool is the application's connections, which may have autocommit switched off.
+type pool struct{ sqldb.DB }
+
+func (p pool) Run(ctx context.Context, fn func(store.Pipe) error) error {
+	return p.Source(ctx, func(conn *sql.Conn) error {
+		pipe := store.NewSQLPipe(ctx, conn, p.Spread)
+		err := cmp.Or(fn(pipe), pipe.Flush())
+		if _, failure := conn.ExecContext(ctx, "COMMIT"); failure != nil {
+			sqldb.Discard(conn)
+			return cmp.Or(err, failure)
+		}
+		return err
+	})
 }
 
 func begin(options *sql.TxOptions) func(context.Context, *sql.Conn) (*sql.Tx, error) {

@@ -27,17 +27,24 @@ func begin(ctx context.Context, conn *sql.Conn) (*sql.Tx, error) {
 	return tx, nil
 }
 
-// patient lends connections that wait for another writer, where by default they would fail.
+const waitForWriters = "PRAGMA busy_timeout = 10000"
+
+// adopt has a connection wait for another writer, where by default it would fail.
+func adopt(pipe store.Pipe) {
+	var timeout int
+	pipe.Send(store.Statement{SQL: "PRAGMA busy_timeout", Each: func(row store.Row) error { return row.Scan(&timeout) }})
+	if pipe.Flush() == nil && timeout == 0 {
+		pipe.Send(store.Statement{SQL: waitForWriters})
+	}
+}
+
+// patient lends connections that it has adopted.
 func patient(source sqldb.Source) sqldb.Source {
 	return func(ctx context.Context, fn func(*sql.Conn) error) error {
 		return source(ctx, func(conn *sql.Conn) error {
-			var timeout int
-			err := conn.QueryRowContext(ctx, "PRAGMA busy_timeout").Scan(&timeout)
-			if err == nil && timeout == 0 {
-				_, err = conn.ExecContext(ctx, "PRAGMA busy_timeout = 10000")
-			}
-			if err != nil {
-				return err
+			pipe := store.NewSQLPipe(ctx, conn, store.Inline)
+			if adopt(pipe); pipe.Flush() != nil {
+				return pipe.Flush()
 			}
 			return fn(conn)
 		})
@@ -77,7 +84,7 @@ func reserve(db *sql.DB, pool sqldb.DB) func(context.Context, time.Duration) (st
 		}
 		path := "/" + strings.TrimPrefix(filepath.ToSlash(file), "/")
 		own := sql.OpenDB(connector{db.Driver(), (&url.URL{Scheme: "file", Path: path}).String()})
-		conn := sqldb.Reserve(own, "PRAGMA busy_timeout = 10000", "PRAGMA synchronous = FULL")
+		conn := sqldb.Reserve(own, waitForWriters, "PRAGMA synchronous = FULL")
 		return sqldb.DB{Source: polite(conn.Lend), Begin: begin, Spread: store.Inline}, func() { conn.Close(); _ = own.Close() }, nil
 	}
 }

@@ -65,6 +65,7 @@ func dialect() store.Dialect {
 		},
 		Spread:   store.Inline,
 		Conflict: func(error) bool { return false },
+		Adopt:    adopt,
 		Versions: "UPDATE holdfast_schema SET version = version RETURNING version",
 		Survey:   store.SurveyByRecursion,
 		LockKeys: func(c *store.Conn, keys [][]byte) {

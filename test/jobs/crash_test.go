@@ -78,6 +78,25 @@ func TestAJobThatHasCrashedTwiceRunsAlone(t *testing.T) {
 	})
 }
 
+func TestAJobThatCannotBeAloneMakesWayAndRunsLater(t *testing.T) {
+	each(t, func(e env) {
+		box := e.box(shortTTL, outbox.WithPollInterval(50*time.Millisecond))
+		d := outbox.Define(box, plain)
+		calls := e.puppet(d)
+		e.enqueue(d, task{N: 1}, outbox.WithDelay(time.Hour))
+		e.enqueue(d, task{N: 0})
+		e.start(box)
+		endless := e.expect(calls, 0)
+		e.exec("UPDATE holdfast_jobs SET crashes = 2, due_at = 0 WHERE state = 0")
+		e.untilStats("plain", outbox.Stats{Running: 2})
+
+		e.enqueue(d, task{N: 2})
+		e.expect(calls, 2).end <- nil
+		endless.end <- nil
+		assert.Equal(e, 1, e.expect(calls, 1).Attempt)
+	})
+}
+
 func TestRecoveryThatRacesACompletionLeavesEachJobFinishedOnce(t *testing.T) {
 	eachAlone(t, func(e env) {
 		const jobs = 15

@@ -260,3 +260,32 @@ func TestOneWorkersClaimHidesNoJobFromAnother(t *testing.T) {
 		receive(e, ran)
 	}, testdb.MySQL, testdb.MariaDB)
 }
+
+func TestOnASlowNetworkNeitherSurveysNorBigSavesStopTheWork(t *testing.T) {
+	each(t, func(e env) {
+		const jobs = 400
+		distant, _ := e.distant(6 * time.Millisecond)
+		box := distant.box(shortTTL, outbox.WithPollInterval(time.Millisecond), outbox.WithConcurrency(jobs))
+		d := outbox.Define(box, plain)
+		d.Handle(func(_ context.Context, j *job) error {
+			return outbox.Permanent(fmt.Errorf("order %d is bad", j.Payload.N))
+		})
+		e.enqueueMany(outbox.Define(e.box(), plain), tasks(jobs)...)
+		e.start(box)
+		e.untilStats("plain", outbox.Stats{Failed: jobs})
+	}, testdb.Postgres, testdb.MariaDB)
+}
+
+func TestAResultThatCannotBeSavedHoldsUpNoOther(t *testing.T) {
+	each(t, func(e env) {
+		box := e.box()
+		d := outbox.Define(box, plain)
+		d.Handle(succeed)
+		bad := e.enqueueMany(d, tasks(40)...)[7].ID
+		e.exec(fmt.Sprintf("ALTER TABLE holdfast_history ADD CONSTRAINT picky CHECK (id <> %d)", bad))
+		e.start(box)
+		e.untilStats("plain", outbox.Stats{Completed: 39, Running: 1})
+		e.exec("ALTER TABLE holdfast_history DROP CONSTRAINT picky")
+		e.untilStats("plain", outbox.Stats{Completed: 40})
+	}, servers...)
+}

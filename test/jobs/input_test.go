@@ -219,6 +219,35 @@ func TestTheSessionsSettingsDoNotMatter(t *testing.T) {
 	}
 }
 
+func TestNoTxCommitsWhereAutocommitIsOff(t *testing.T) {
+	each(t, func(e env) {
+		manual := e.with("autocommit=0")
+		e.enqueue(outbox.Define(manual.box(), plain), task{})
+		assert.Equal(e, outbox.Stats{Due: 1}, e.stats("plain"))
+		manual.roundTrip(manual.store())
+		assert.Equal(e, outbox.Stats{Completed: 2}, e.stats("keyed"))
+	}, testdb.MySQL, testdb.MariaDB)
+}
+
+func TestProbesDoNotFailTheCallersTransactionsOnSQLite(t *testing.T) {
+	eachEmpty(t, func(e env) {
+		db, err := sql.Open("sqlite", e.TempDir()+"/no pragmas.db")
+		require.NoError(e, err)
+		defer db.Close()
+		db.SetMaxIdleConns(0) // so that each transaction has a connection that the store has not seen
+		box := e.boxOn(sqlite.New(db), e.hintsThrough(e.redis().Addr))
+		defer box.Close(e.ctx)
+		require.NoError(e, box.Migrate(e.ctx))
+		d := outbox.Define(box, plain)
+		for range 200 {
+			tx, err := db.BeginTx(e.ctx, nil)
+			require.NoError(e, err)
+			_, err = d.Enqueue(e.ctx, outbox.SQLTx(tx), task{})
+			require.NoError(e, errors.Join(err, tx.Commit()))
+		}
+	}, testdb.SQLite)
+}
+
 func TestSQLiteWorksHoweverItWasOpened(t *testing.T) {
 	for name, connections := range map[string]int{"no pragmas ü#%.db": 0, "one.db": 1, ":memory:": 1} {
 		t.Run(name, func(t *testing.T) {

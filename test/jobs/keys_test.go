@@ -215,3 +215,18 @@ func TestOnlyAJobThatSomeWorkerHandlesKeepsItsPlace(t *testing.T) {
 		assert.Equal(e, outbox.Stats{Due: 1, Completed: 1}, e.stats("early"))
 	})
 }
+
+func TestAClockThatIsSetBackStrandsNoParkedJob(t *testing.T) {
+	each(t, func(e env) {
+		box := e.box()
+		d := outbox.Define(box, keyed)
+		calls := e.puppet(d)
+		e.enqueueMany(d, tasks(2, "k")...)
+		e.start(box)
+		first := e.expect(calls, 0)
+		e.untilStats("keyed", outbox.Stats{Running: 1, Parked: 1})
+		e.exec("UPDATE holdfast_jobs SET due_at = due_at + 2000000")
+		first.end <- nil
+		e.expect(calls, 1)
+	})
+}

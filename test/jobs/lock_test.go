@@ -2,7 +2,9 @@ package jobs_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -94,6 +96,9 @@ func TestAJobsPriorityCountsInTheLocksQueue(t *testing.T) {
 		receive(e, c.ctx.Done())
 		assert.ErrorIs(e, context.Cause(c.ctx), holdfast.ErrLost)
 		assert.NoError(e, receive(e, served))
+		c.end <- c.ctx.Err()
+		e.untilStats("locking", outbox.Stats{Failed: 1})
+		assert.Contains(e, e.value("SELECT error FROM holdfast_history"), "the lock was reset")
 	})
 }
 
@@ -131,7 +136,7 @@ func TestJobsWithAKeyKeepTheirOrderOnABusyLock(t *testing.T) {
 		e.start(box)
 		until(e, 16, e.waiting(f.Mutex("m")))
 		e.enqueueMany(d, underM(key(100, "k"), key(101, "k"), key(102, "k"))...)
-		until(e, 17, e.waiting(f.Mutex("m")))
+		until(e, 2, func() int { return e.stats("locking").Parked })
 
 		require.NoError(e, outsider.Release(e.ctx))
 		var order []int
@@ -142,6 +147,48 @@ func TestJobsWithAKeyKeepTheirOrderOnABusyLock(t *testing.T) {
 		}
 		assert.Equal(e, []int{100, 101, 102}, order)
 	}, testdb.SQLite, testdb.Postgres)
+}
+
+func TestManyJobsWithKeysOnABusyLockStallNothing(t *testing.T) {
+	eachAlone(t, func(e env) {
+		const jobs = 1200
+		f := e.locks(e.redis())
+		outsider, box := e.lock(f, "m"), e.box()
+		d := outbox.Define(box, locking(f))
+		ran := record(d)
+		payloads := underM(tasks(jobs)...)
+		for i := range payloads {
+			payloads[i].Keys = []string{fmt.Sprint(i)}
+		}
+		e.enqueueMany(d, payloads...)
+		e.start(box)
+		until(e, true, func() bool { return e.stats("locking").Running >= 1000 })
+		e.enqueue(d, task{N: -1})
+		assert.Equal(e, -1, receive(e, ran).Payload.N)
+		assert.Equal(e, 16, e.waiting(f.Mutex("m"))())
+		assert.Greater(e, e.stats("locking").Due, 100)
+
+		require.NoError(e, outsider.Release(e.ctx))
+		e.untilStats("locking", outbox.Stats{Completed: jobs + 1})
+	}, testdb.Postgres)
+}
+
+func TestABacklogOnABusyLockIsNotClaimedOverAndOver(t *testing.T) {
+	eachAlone(t, func(e env) {
+		const jobs = 3000
+		f, box := e.locks(e.redis()), e.box()
+		e.lock(f, "m")
+		var claims atomic.Int32
+		s := locking(f)
+		s.Lock = func(task) outbox.Lock { claims.Add(1); return bridge.Mutex(f.Mutex("m")) }
+		d := outbox.Define(box, s)
+		d.Handle(succeed)
+		e.enqueueMany(d, tasks(jobs)...)
+		e.start(box)
+		until(e, true, func() bool { return claims.Load() >= jobs })
+		time.Sleep(2 * time.Second)
+		assert.Less(e, int(claims.Load()), 2*jobs)
+	}, testdb.Postgres)
 }
 
 func TestCloseDoesNotWaitForALock(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/holdfast/holdfast/internal/testdb"
 	"github.com/holdfast/holdfast/internal/testserver"
@@ -20,11 +21,15 @@ type proxy struct {
 	muted    map[*testserver.Link]bool
 	listens  []*testserver.Link
 	requests int
+	lag      time.Duration // of each request
 }
 
 // proxied returns the env with a pool that goes through a new proxy.
-func (e env) proxied() (env, *proxy) {
-	p := &proxy{muted: map[*testserver.Link]bool{}}
+func (e env) proxied() (env, *proxy) { return e.distant(0) }
+
+// distant is proxied with a slow network.
+func (e env) distant(lag time.Duration) (env, *proxy) {
+	p := &proxy{lag: lag, muted: map[*testserver.Link]bool{}}
 	p.Proxy = testserver.NewProxy(e.T, e.Server.Addr, p.request, func(l *testserver.Link, _ []byte) bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -38,6 +43,7 @@ func (e env) proxied() (env, *proxy) {
 }
 
 func (p *proxy) request(l *testserver.Link, chunk []byte) bool {
+	time.Sleep(p.lag)
 	p.mu.Lock()
 	p.requests++
 	if bytes.Contains(chunk, []byte("LISTEN ")) {

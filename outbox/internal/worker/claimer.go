@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// surveyGap spaces the surveys that delayed jobs ask for.
+	// surveyGap is the least time between surveys.
 	surveyGap = 10 * time.Millisecond
 	// linger is how long the next claim waits for the jobs of the last, if their slots would double it.
 	linger = time.Millisecond
@@ -28,10 +28,12 @@ type agenda struct {
 	lost     int64 // one whose outcome is unknown, or 0
 	releases []store.Release
 
-	surveyAt, surveyedAt mono.Instant
-	claimedAt            mono.Instant
-	sweepDue             bool
-	sweptTo              string // the last key that the sweep has seen
+	surveyAt  mono.Instant // by the poll, a hint or a delayed job
+	restTill  mono.Instant // after the last survey, so that claims get most of the time
+	surveyNow bool
+	claimedAt mono.Instant
+	sweepDue  bool
+	sweptTo   string // the last key that the sweep has seen
 
 	progress int // grows whenever a job is claimed or seen to be due
 	// postponedTill is when the last job is due again that found its lock busy.
@@ -52,7 +54,7 @@ func (w *Worker) Heard(note hint.Note) {
 }
 
 func (a *agenda) surveyBy(at mono.Instant) {
-	a.surveyAt = min(a.surveyAt, max(at, a.surveyedAt.Add(surveyGap)))
+	a.surveyAt = min(a.surveyAt, at)
 }
 
 // claimJobs runs until the worker has been stopped and holds nothing.
@@ -62,6 +64,7 @@ func (w *Worker) claimJobs() error {
 		w.mu.Lock()
 		now := mono.Now()
 		w.returnWaiting(now.Add(-longestWait))
+		w.dismissSuspect(now)
 		step, wait := w.nextStep(now)
 		quiet := len(w.busy) == 0 && w.aside == 0
 		settled := quiet && step == nil && w.saving == 0
@@ -95,8 +98,8 @@ func (w *Worker) nextStep(now mono.Instant) (step func() error, wait time.Durati
 		return nil, w.TTL
 	case w.lost != 0:
 		return w.abandon, 0
-	case open && now >= w.surveyAt:
-		w.surveyAt, w.surveyedAt = now.Add(w.Poll), now
+	case open && (w.surveyNow || now >= max(w.surveyAt, w.restTill)):
+		w.surveyAt, w.surveyNow = now.Add(w.Poll), false
 		return w.survey, 0
 	case open && w.sweepDue:
 		w.sweepDue = false
@@ -105,7 +108,7 @@ func (w *Worker) nextStep(now mono.Instant) (step func() error, wait time.Durati
 
 	var shares []share
 	total := 0
-	if open && w.suspect == nil && w.saving < 2*mostJobs {
+	if open && w.quarantine.suspect == nil && w.saving < 2*mostJobs {
 		shares, total = w.plan(now)
 	}
 	if wait := w.claimedAt.Add(linger).Sub(now); wait > 0 && total < min(w.held, w.process.size, mostJobs) {
@@ -115,9 +118,9 @@ func (w *Worker) nextStep(now mono.Instant) (step func() error, wait time.Durati
 		return w.beginClaims(now, shares), 0
 	}
 	if wait = w.TTL; open {
-		wait = w.surveyAt.Sub(now)
+		wait = max(w.surveyAt, w.restTill).Sub(now)
 	}
-	if len(w.lined) > 0 {
+	if len(w.lined) > 0 || w.quarantine.suspect != nil {
 		wait = min(wait, longestWait/2)
 	}
 	return nil, wait
@@ -157,7 +160,7 @@ func (w *Worker) beginClaims(now mono.Instant, shares []share) func() error {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.releases = append(w.releases, releases...)
-			w.surveyAt = 0
+			w.surveyNow = true
 		}
 		return err
 	}
@@ -166,7 +169,7 @@ func (w *Worker) beginClaims(now mono.Instant, shares []share) func() error {
 // claim makes a claim with send. If that succeeds, it runs then under the lock, and starts the jobs.
 func (w *Worker) claim(send func(store.Claim) ([]*store.Job, error), then func()) error {
 	w.mu.Lock()
-	claim, term := w.nextClaim(), w.ctx
+	claim, term := w.nextClaim(), w.term.ctx
 	w.mu.Unlock()
 	if term == nil {
 		return errCutOff
@@ -176,7 +179,7 @@ func (w *Worker) claim(send func(store.Claim) ([]*store.Job, error), then func()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
-	case errors.Is(err, store.ErrEvicted) && term == w.ctx:
+	case errors.Is(err, store.ErrEvicted) && term == w.term.ctx:
 		w.evicted()
 	case err != nil:
 		w.lost = claim.Number
@@ -278,14 +281,16 @@ func (w *Worker) abandon() error {
 
 // survey is the poll. It also finds when the next delayed job is due.
 func (w *Worker) survey() error {
+	began := mono.Now()
 	sightings, err := w.session.Survey(w.life)
 	now := mono.Now()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err != nil {
-		w.surveyAt = 0
+		w.surveyNow = true
 		return err
 	}
+	w.restTill = now.Add(max(surveyGap, min(4*now.Sub(began), w.TTL/beats)))
 	for _, s := range sightings {
 		switch {
 		case w.queues[s.Queue] == nil:
@@ -310,7 +315,7 @@ func (w *Worker) sweep() error {
 		return err
 	}
 	if w.sweptTo = ""; len(releases) == mostJobs {
-		w.sweptTo = releases[mostJobs-1].Key
+		w.sweptTo, w.sweepDue = releases[mostJobs-1].Key, w.sweepDue || len(w.idlers) > 0 // Drain sees it through
 	}
 	w.releases = append(w.releases, releases...)
 	return nil

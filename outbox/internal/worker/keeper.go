@@ -25,25 +25,23 @@ type term struct {
 	cancel   context.CancelCauseFunc
 	deadline mono.Instant
 	alarm    *time.Timer
-
-	registered bool
-	// lenientUntil gives other workers time to come back from an outage that this one has seen too.
+	// lenientUntil gives other workers time to come back from an outage that may just have ended.
 	lenientUntil mono.Instant
 }
 
 // inTerm checks the deadline itself: after a pause of the process, the alarm may come late.
 func (w *Worker) inTerm(now mono.Instant) bool {
-	if now >= w.deadline {
+	if now >= w.term.deadline {
 		w.endTerm(errCutOff)
 	}
-	return w.ctx != nil
+	return w.term.ctx != nil
 }
 
 func (w *Worker) endTerm(cause error) {
-	if w.ctx != nil {
-		w.cancel(cause)
-		w.alarm.Stop()
-		w.ctx = nil
+	if w.term.ctx != nil {
+		w.term.cancel(cause)
+		w.term.alarm.Stop()
+		w.term.ctx = nil
 		w.returnWaiting(mono.Never)
 		w.claimer.ring()
 	}
@@ -53,16 +51,18 @@ func (w *Worker) endTerm(cause error) {
 func (w *Worker) extendTerm(sent mono.Instant) {
 	now := mono.Now()
 	if w.inTerm(now) {
-		w.alarm.Stop()
+		w.term.alarm.Stop()
 	} else {
-		if w.deadline != 0 {
-			w.lenientUntil = now.Add(2 * w.TTL / beats)
+		if w.term.deadline != 0 {
+			w.term.lenientUntil = now.Add(2 * w.TTL / beats)
+		} else if !w.Brief {
+			w.term.lenientUntil = now.Add(w.TTL / beats / 2)
 		}
-		w.ctx, w.cancel = context.WithCancelCause(w.work)
+		w.term.ctx, w.term.cancel = context.WithCancelCause(w.work)
 		w.claimer.ring()
 	}
-	w.deadline = sent.Add(w.TTL - w.TTL/beats)
-	w.alarm = time.AfterFunc(w.deadline.Sub(now), func() {
+	w.term.deadline = sent.Add(w.TTL - w.TTL/beats)
+	w.term.alarm = time.AfterFunc(w.term.deadline.Sub(now), func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.inTerm(mono.Now())
@@ -78,9 +78,10 @@ func (w *Worker) evicted() {
 
 func (w *Worker) keepAlive() {
 	var pace setback
-	for w.life.Err() == nil {
+	// The first pause is as long as a new worker's leniency.
+	for pause := w.TTL / beats / 2; w.life.Err() == nil; pause = w.TTL / beats {
 		if pace.failures == 0 {
-			w.keeper.wait(w.life, w.TTL/beats)
+			w.keeper.wait(w.life, pause)
 		}
 		pace.note(w, "send a heartbeat", w.beat(w.life))
 	}
@@ -101,7 +102,7 @@ func (w *Worker) beat(ctx context.Context) error {
 	case err == nil && w.registered:
 		w.extendTerm(sent)
 	}
-	lenient := sent < w.lenientUntil
+	lenient := sent < w.term.lenientUntil
 	w.mu.Unlock()
 
 	if len(dead) > 0 && err == nil && !lenient {
@@ -139,7 +140,7 @@ func (w *Worker) register(ctx context.Context) error {
 	for _, h := range newcomers {
 		w.enrol(h)
 	}
-	w.newcomers, w.surveyAt = w.newcomers[len(newcomers):], 0
+	w.newcomers, w.surveyNow = w.newcomers[len(newcomers):], true
 	if !known {
 		w.registered = true
 	}

@@ -34,6 +34,7 @@ type queue struct {
 
 	waiting []*Turn // claimed, in order
 	held    int     // waiting or running
+	aside   int     // started, but waiting outside a slot
 	pace
 }
 
@@ -114,7 +115,7 @@ func (r *roster) plan(now mono.Instant) (shares []share, total int) {
 		for _, l := range q.limits {
 			slots = max(0, min(slots, l.size-l.spoken))
 		}
-		if count := min(slots+max(0, r.ahead(q, now)-q.held), fair(room-total)); count > 0 {
+		if count := min(slots+max(0, r.ahead(q, now)-q.held), fair(room-total), mostAside-q.aside); count > 0 {
 			q.speak(min(slots, count))
 			shares, total = append(shares, share{q, count}), total+count
 		}

@@ -7,36 +7,42 @@ import (
 	"github.com/holdfast/holdfast/internal/store"
 )
 
-// One save moves at most mostJobs jobs to the history, and about so many bytes.
-const saveBytes = 16 << 20
+// One save has at most mostJobs results. It moves about so many bytes, and has so many
+// errors, each of which may need a statement of its own.
+const (
+	saveBytes  = 16 << 20
+	saveErrors = 200
+)
 
-// saveResults records results as they come, many at a time. It tries each batch until it is saved.
+// saveResults records results as they come, many at a time. Those of a save that fails go
+// to the back, and the next is half as big, so neither a slow batch nor one bad result stops the rest.
 func (w *Worker) saveResults() {
 	var pace setback
-	for w.life.Err() == nil {
-		batch := w.nextResults()
+	for limit := mostJobs; w.life.Err() == nil; {
+		batch := w.nextResults(limit)
 		if len(batch) == 0 {
 			w.saver.wait(w.life, w.TTL)
 			continue
 		}
-		doubtful := false
-		for w.life.Err() == nil {
-			err := w.session.Save(w.life, batch)
-			if pace.note(w, "save results", err); err == nil {
-				w.saved(batch, doubtful)
-				break
-			}
-			doubtful = true
+		err := w.session.Save(w.life, batch)
+		if err == nil {
+			limit = min(2*limit, mostJobs)
+			w.saved(batch)
+		} else {
+			limit = max(1, len(batch)/2)
+			w.unsave(batch)
 		}
+		pace.note(w, "save results", err)
 	}
 }
 
-func (w *Worker) nextResults() []store.Result {
+func (w *Worker) nextResults(limit int) []store.Result {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	n := 0
-	for size := 0; n < min(len(w.unsaved), mostJobs) && size < saveBytes; n++ {
-		size += w.unsaved[n].Job.Size + len(w.unsaved[n].Reason)
+	for size, errors := 0, 0; n < min(len(w.unsaved), limit) && size < saveBytes && errors < saveErrors; n++ {
+		size += w.unsaved[n].Job.Size
+		errors += min(1, len(w.unsaved[n].Reason))
 	}
 	batch := w.unsaved[:n:n]
 	if w.unsaved = w.unsaved[n:]; len(w.unsaved) == 0 {
@@ -45,15 +51,24 @@ func (w *Worker) nextResults() []store.Result {
 	return batch
 }
 
-// saved follows a batch up. If an earlier try may have saved it, a result that did
-// not count this time did then, unless its claim is from before an eviction.
-func (w *Worker) saved(batch []store.Result, doubtful bool) {
+func (w *Worker) unsave(batch []store.Result) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, r := range batch {
+		r.Resent = true
+		w.unsaved = append(w.unsaved, r)
+	}
+}
+
+// saved follows a batch up.
+func (w *Worker) saved(batch []store.Result) {
 	now := mono.Now()
 	due := map[store.Queue]bool{}
 	w.mu.Lock()
 	for i := range batch {
 		r := &batch[i]
-		r.Counted = r.Counted || (doubtful && w.registered && r.Job.Claim.Number > w.voided)
+		// One that did not count this time did the time before, unless an eviction has undone its claim.
+		r.Counted = r.Counted || (r.Resent && w.registered && r.Job.Claim.Number > w.voided)
 		// Keys go only now, so that no job passes one whose result a crash might still lose.
 		for _, key := range r.Job.Keys {
 			w.releases = append(w.releases, store.Release{Key: key, Claim: r.Job.Claim})
@@ -67,7 +82,7 @@ func (w *Worker) saved(batch []store.Result, doubtful bool) {
 			w.postponedTill = max(w.postponedTill, now.Add(r.Time+surveyGap))
 			fallthrough
 		default:
-			w.surveyBy(now.Add(min(r.Time, w.Poll)))
+			w.surveyBy(now.Add(r.Time))
 		}
 		if s := r.Successor; s != nil {
 			due[store.Queue{Name: s.Name, Keyed: len(s.Jobs[0].Keys) > 0}] = true

@@ -9,14 +9,8 @@ import (
 	"github.com/holdfast/holdfast/internal/store"
 )
 
-const (
-	// longestWait is how long a claimed job waits for a slot before other workers may have it.
-	longestWait = 250 * time.Millisecond
-	// suspectAfter is how many crashes it takes for a job to run alone.
-	suspectAfter = 2
-	// mostAside bounds the jobs that wait outside a slot.
-	mostAside = 1000
-)
+// longestWait is how long a claimed job waits for a slot before other workers may have it.
+const longestWait = 250 * time.Millisecond
 
 // Turn is one claimed job's stay in the worker.
 type Turn struct {
@@ -38,9 +32,6 @@ type turns struct {
 	resuming []*Turn  // aside, and now waiting for a slot
 	aside    int
 	hiring   bool // a new goroutine is on its way to start a turn
-	// suspect is the turn that is to run alone. No other starts while there is one.
-	suspect        *Turn
-	suspectStarted bool
 }
 
 // accept takes in the jobs of a claim that was sent in the term with the given context.
@@ -52,11 +43,10 @@ func (w *Worker) accept(term context.Context, jobs []*store.Job) {
 		t := &Turn{Context: term, Result: store.Result{Job: job, Outcome: store.Returned}, worker: w, queue: q, since: now}
 		w.hold(q, +1)
 		switch {
-		case !w.inTerm(now) || term != w.ctx || w.open.Err() != nil || w.suspect != nil:
+		case !w.inTerm(now) || term != w.term.ctx || w.open.Err() != nil || w.quarantine.suspect != nil:
 			w.conclude(t)
-		case t.alone():
-			w.returnWaiting(mono.Never)
-			w.suspect = t
+		case t.Alone():
+			w.isolate(t, now)
 		default:
 			if len(q.waiting) == 0 {
 				w.lined = append(w.lined, q)
@@ -67,12 +57,10 @@ func (w *Worker) accept(term context.Context, jobs []*store.Job) {
 	w.fill()
 }
 
-func (t *Turn) alone() bool { return t.Job.Crashes >= suspectAfter && !t.Job.CrashedAlone }
-
 // fill sees to it that every turn starts that can. It adds one goroutine at a time, each of
 // which adds the next, so quick jobs are run by a few whose stacks have grown already.
 func (w *Worker) fill() {
-	if w.suspect == nil {
+	if w.quarantine.suspect == nil {
 		w.resuming = slices.DeleteFunc(w.resuming, w.reseat)
 	}
 	if !w.hiring && w.upNext() != nil {
@@ -83,12 +71,12 @@ func (w *Worker) fill() {
 
 // upNext returns the turn that should start now, if there is one.
 func (w *Worker) upNext() *Turn {
-	if w.suspect != nil {
+	if w.quarantine.suspect != nil {
 		// Unsaved results would be lost to its crash.
-		if w.suspectStarted || w.process.running > 0 || w.saving > 0 {
+		if w.quarantine.started || w.process.running > 0 || w.saving > 0 {
 			return nil
 		}
-		return w.suspect
+		return w.quarantine.suspect
 	}
 	if w.process.running < w.process.size {
 		for _, q := range w.lined {
@@ -111,7 +99,7 @@ func (w *Worker) start(now mono.Instant) *Turn {
 	q := t.queue
 	q.occupy(+1)
 	t.since = now
-	if w.suspectStarted = t == w.suspect; !w.suspectStarted {
+	if w.quarantine.started = t == w.quarantine.suspect; !w.quarantine.started {
 		i := slices.Index(w.lined, q)
 		q.waiting[0], q.waiting = nil, q.waiting[1:]
 		if w.lined = slices.Delete(w.lined, i, i+1); len(q.waiting) > 0 {
@@ -147,11 +135,12 @@ func (t *Turn) prepare() bool {
 	if t.Job.Payload == nil {
 		t.Job.Payload, err = w.session.Payload(w.life, t.Job.ID)
 	}
-	if err == nil && t.alone() {
+	if err == nil && t.Alone() {
 		err = w.session.MarkAlone(w.life, t.Job)
 	}
 	if err != nil {
 		w.Log.Warn("outbox: cannot prepare a job; it goes back", "name", t.Job.Name, "id", t.Job.ID, "error", err)
+		bell(nil).wait(w.open, w.TTL/30)
 	}
 	return err == nil && t.Context.Err() == nil
 }
@@ -162,11 +151,11 @@ func (w *Worker) finish(t *Turn, canRun bool) *Turn {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if t.aside {
-		w.aside--
-		w.hold(t.queue, +1)
+		w.setAside(t, false)
 	} else {
 		t.queue.occupy(-1)
 		t.queue.finished(now, now.Sub(t.since))
+		w.quarantine.slowest = max(w.quarantine.slowest, now.Sub(t.since))
 	}
 	w.conclude(t)
 	if len(w.due) > 0 {
@@ -181,8 +170,8 @@ func (w *Worker) finish(t *Turn, canRun bool) *Turn {
 
 // conclude passes a turn's result to the saver.
 func (w *Worker) conclude(t *Turn) {
-	if t == w.suspect {
-		w.suspect, w.suspectStarted = nil, false
+	if t == w.quarantine.suspect {
+		w.quarantine.suspect, w.quarantine.started = nil, false
 	}
 	w.hold(t.queue, -1)
 	t.Job.Payload = nil
@@ -200,62 +189,7 @@ func (w *Worker) returnWaiting(before mono.Instant) {
 		}
 		return len(q.waiting) == 0
 	})
-	if before == mono.Never && w.suspect != nil && !w.suspectStarted {
-		w.conclude(w.suspect)
+	if before == mono.Never && w.quarantine.suspect != nil && !w.quarantine.started {
+		w.conclude(w.quarantine.suspect)
 	}
-}
-
-// Open returns a context that ends when the worker begins to shut down.
-func (t *Turn) Open() context.Context { return t.worker.open }
-
-// StepAside gives up the turn's slot while it waits for something else. It reports
-// false, and keeps the slot, if too many wait already or if the job runs alone.
-func (t *Turn) StepAside() bool {
-	w := t.worker
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if t == w.suspect || w.aside >= mostAside {
-		return false
-	}
-	t.aside = true
-	w.aside++
-	t.queue.occupy(-1)
-	w.hold(t.queue, -1)
-	w.fill()
-	w.claimer.ring()
-	return true
-}
-
-// Resume waits for a slot, ahead of jobs that have not started. It reports whether it got one before ctx ended.
-func (t *Turn) Resume(ctx context.Context) bool {
-	w := t.worker
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !t.aside {
-		return true
-	}
-	t.seated, w.resuming = make(chan struct{}), append(w.resuming, t)
-	w.fill()
-
-	w.mu.Unlock()
-	select {
-	case <-t.seated:
-	case <-ctx.Done():
-	}
-	w.mu.Lock()
-	w.resuming = slices.DeleteFunc(w.resuming, func(other *Turn) bool { return other == t })
-	return !t.aside
-}
-
-// reseat gives a slot to a turn that is resuming, and reports whether there was one.
-func (w *Worker) reseat(t *Turn) bool {
-	if !t.queue.hasSlot() {
-		return false
-	}
-	t.aside = false
-	w.aside--
-	t.queue.occupy(+1)
-	w.hold(t.queue, +1)
-	close(t.seated)
-	return true
 }

@@ -27,6 +27,8 @@ type Config struct {
 	// TTL is how long after its last heartbeat a worker is taken for dead.
 	TTL time.Duration
 	Log *slog.Logger
+	// Brief says that the worker may be gone in a moment, and so must recover dead workers' jobs at once.
+	Brief bool
 	// Announce tells every worker, this one included, of jobs that became due.
 	Announce func(hint.Note)
 	// Saved is told of the results that counted.
@@ -61,15 +63,17 @@ type Worker struct {
 
 	claimer, saver, keeper bell
 
-	mu sync.Mutex // guards what follows
-	term
+	mu         sync.Mutex // guards what follows
+	term       term
+	quarantine quarantine
 	roster
 	turns
 	agenda
-	unsaved   []store.Result
-	saving    int       // how many results have not been saved, those on their way included
-	newcomers []Handler // not yet registered
-	trouble   error     // the database's last, while it lasts
+	unsaved    []store.Result
+	saving     int       // how many results have not been saved, those on their way included
+	registered bool      // the worker has its row, as far as it knows
+	newcomers  []Handler // not yet registered
+	trouble    error     // the database's last, while it lasts
 }
 
 // New registers a worker; ctx bounds only that. Either Start or Discard must follow.
@@ -122,7 +126,7 @@ func (w *Worker) dismantle() {
 	w.session.Close()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.endTerm(errClosing)
+	w.endTerm(ErrClosed)
 }
 
 // Add gives a running worker another handler.
@@ -133,7 +137,8 @@ func (w *Worker) Add(h Handler) {
 	w.keeper.ring()
 }
 
-var errClosing = errors.New("outbox: the worker is shutting down")
+// ErrClosed is why a worker that is shutting down interrupts a handler or a Drain.
+var ErrClosed = errors.New("outbox: it is closed")
 
 // grace is how long Stop waits for interrupted handlers to return and their jobs to go back.
 const grace = 2 * time.Second
@@ -154,7 +159,7 @@ func (w *Worker) Stop(ctx context.Context) error {
 	}
 	w.mu.Lock()
 	running := w.process.running
-	w.interrupt(errClosing)
+	w.interrupt(ErrClosed)
 	w.mu.Unlock()
 	select {
 	case <-w.done:
@@ -179,14 +184,14 @@ func (w *Worker) Drain(ctx context.Context) error {
 		idle := make(chan struct{})
 		w.mu.Lock()
 		before, began := w.progress, mono.Now()
-		w.surveyAt, w.sweepDue, w.idlers = 0, true, append(w.idlers, idle)
+		w.surveyNow, w.sweepDue, w.idlers = true, true, append(w.idlers, idle)
 		w.mu.Unlock()
 		w.claimer.ring()
 
 		select {
 		case <-idle:
 		case <-w.open.Done():
-			return errClosing
+			return ErrClosed
 		case <-ctx.Done():
 			return w.unfinished(ctx)
 		}

@@ -29,6 +29,18 @@ const (
 	SemaphoreReset    = waitqueue.SemaphoreReset
 	SemaphoreResized  = waitqueue.SemaphoreResized
 
+	RWMutexLocked   = waitqueue.RWMutexLocked
+	RWMutexUnlocked = waitqueue.RWMutexUnlocked
+	RWMutexExpired  = waitqueue.RWMutexExpired
+	RWMutexReset    = waitqueue.RWMutexReset
+
+	ObjectLocked     = waitqueue.ObjectLocked
+	ObjectUnlocked   = waitqueue.ObjectUnlocked
+	ObjectExpired    = waitqueue.ObjectExpired
+	ObjectReset      = waitqueue.ObjectReset
+	ObjectPromoted   = waitqueue.ObjectPromoted
+	ObjectSuperseded = waitqueue.ObjectSuperseded
+
 	Gap = waitqueue.Gap
 )
 

@@ -1,5 +1,5 @@
-// Package holdfast gives services mutexes and semaphores on Redis, with fair
-// priority queues, self-renewing leases, fencing tokens, status and events.
+// Package holdfast gives services mutexes, semaphores and object locks on Redis, with
+// fair priority queues, self-renewing leases, fencing tokens, status and events.
 //
 // Open a [Factory] once, and take handles from it as needed:
 //
@@ -10,7 +10,7 @@
 //		return charge(ctx) // ctx ends if the lock is lost
 //	})
 //
-// The methods of the handles are in packages [mutex] and [semaphore].
+// The methods of the handles are in packages [mutex], [semaphore] and [objectlock].
 package holdfast
 
 import (
@@ -20,6 +20,7 @@ import (
 
 	"github.com/holdfast/holdfast/internal/server"
 	"github.com/holdfast/holdfast/mutex"
+	"github.com/holdfast/holdfast/objectlock"
 	"github.com/holdfast/holdfast/semaphore"
 	"github.com/holdfast/holdfast/waitqueue"
 )
@@ -61,6 +62,33 @@ func (f *Factory) Mutex(name string, options ...Option) *Mutex {
 // cheap and does no I/O.
 func (f *Factory) Semaphore(name string, size int, options ...Option) *Semaphore {
 	return semaphore.New(f.engine, name, size, options...)
+}
+
+// RWMutex returns a handle on the named reader-writer mutex. It is cheap and does no I/O.
+func (f *Factory) RWMutex(name string, options ...Option) *RWMutex {
+	return mutex.NewRW(f.engine, name, options...)
+}
+
+// LockAll waits for up to 1,000 mutexes, all or none, and returns one lease that ends if any is
+// lost. It takes them in byte order, so callers that list them in different orders cannot deadlock.
+func (f *Factory) LockAll(ctx context.Context, names []string, options ...Option) (*Lease, error) {
+	return f.engine.LockAll(ctx, names, options)
+}
+
+// DoAll runs fn under LockAll, as a mutex's Do does.
+func (f *Factory) DoAll(ctx context.Context, names []string, fn func(context.Context) error, options ...Option) error {
+	return f.engine.DoAll(ctx, names, fn, options)
+}
+
+// Objects returns a handle on the object locks of one name. It is cheap and does no I/O.
+func (f *Factory) Objects(name string, options ...Option) *objectlock.Table {
+	return objectlock.New(f.engine, name, options...)
+}
+
+// ListObjects returns the object locks that are held, by name and then oldest first.
+// It reads a page at a time, so a lock that comes, goes or is promoted meanwhile may be left out.
+func (f *Factory) ListObjects(ctx context.Context, filter objectlock.Filter) ([]objectlock.Lock, error) {
+	return f.engine.ListObjects(ctx, filter.Name, filter.Owner)
 }
 
 // Shutdown ends waits and refuses new acquires with ErrClosed, waits for holders

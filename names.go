@@ -11,6 +11,8 @@ import (
 type (
 	// Mutex is a handle on a lock with one holder at a time.
 	Mutex = mutex.Mutex
+	// RWMutex is a handle on a lock for many readers or one writer.
+	RWMutex = mutex.RWMutex
 	// Semaphore is a handle on a lock with a number of permits.
 	Semaphore = semaphore.Semaphore
 	// Lease is one hold on a lock.

@@ -19,7 +19,11 @@ var ErrStale = errors.New("holdfast: the lease is stale")
 // Option adjusts a fence.
 type Option func(*settings)
 
-type settings struct{ idle time.Duration }
+type settings struct {
+	name   string
+	fences []waitqueue.Fence
+	idle   time.Duration
+}
 
 // WithIdleTimeout sets how long the transaction may be silent before the database ends it,
 // so that a holder that has stopped cannot block the next. The default is the lease's
@@ -42,12 +46,12 @@ type Store[T any] = store.HolderOf[T]
 // if the lease is stale or fn fails. As with the store's own InTx, workers hear at once
 // of the jobs that fn enqueued.
 func InTx[T any](ctx context.Context, s Store[T], lease *waitqueue.Lease, fn func(context.Context, T) error, options ...Option) error {
-	idle, err := check(lease, options)
+	given, err := check(lease, options)
 	if err != nil {
 		return err
 	}
-	return store.InWatchedTx(ctx, s, idle, func(ctx context.Context, native T, tx outbox.Tx) error {
-		if err := fence(ctx, tx, lease, idle); err != nil {
+	return store.InWatchedTx(ctx, s, given.idle, func(ctx context.Context, native T, tx outbox.Tx) error {
+		if err := fence(ctx, tx, given); err != nil {
 			return err
 		}
 		return fn(ctx, native)
@@ -60,40 +64,46 @@ func InTx[T any](ctx context.Context, s Store[T], lease *waitqueue.Lease, fn fun
 // It must be the first statement in tx, or tx may have read what a predecessor then changed.
 // On MySQL and MariaDB only InTx can set the idle timeout.
 func Fence(ctx context.Context, tx outbox.Tx, lease *waitqueue.Lease, options ...Option) error {
-	idle, err := check(lease, options)
+	given, err := check(lease, options)
 	if err != nil {
 		return err
 	}
-	return fence(ctx, tx, lease, idle)
+	return fence(ctx, tx, given)
 }
 
-func check(lease *waitqueue.Lease, options []Option) (idle time.Duration, err error) {
+func check(lease *waitqueue.Lease, options []Option) (s settings, err error) {
 	const longest = 24 * 24 * time.Hour // that PostgreSQL takes
-	switch {
-	case lease == nil:
-		return 0, errors.New("holdfast: the lease to fence with is nil")
-	case !lease.Exclusive():
-		return 0, fmt.Errorf("holdfast: the lease on %q is shared, and only an exclusive one can fence", lease.Name())
+	if lease == nil {
+		return s, errors.New("holdfast: the lease to fence with is nil")
 	}
-	s := settings{idle: max(lease.TTL(), 5*time.Second)}
+	if s.fences, err = lease.Fences(); err != nil {
+		return s, err
+	}
+	s.name, s.idle = lease.Name(), max(lease.TTL(), 5*time.Second)
 	for _, option := range options {
 		if option != nil {
 			option(&s)
 		}
 	}
 	if s.idle < 0 {
-		return 0, fmt.Errorf("holdfast: the idle timeout of %v is negative", s.idle)
+		return s, fmt.Errorf("holdfast: the idle timeout of %v is negative", s.idle)
 	}
-	return min(s.idle, longest), nil
+	s.idle = min(s.idle, longest)
+	return s, nil
 }
 
-func fence(ctx context.Context, tx outbox.Tx, lease *waitqueue.Lease, idle time.Duration) error {
-	highest, err := raise(ctx, tx, mark{prefix: lease.Prefix(), name: lease.Name(), token: lease.Token()}, idle)
-	switch {
-	case err != nil:
+func fence(ctx context.Context, tx outbox.Tx, s settings) error {
+	highest, err := raise(ctx, tx, s.fences, s.idle)
+	if err != nil {
 		return store.Explain(err, "call bridge.Migrate, or apply the store's FenceMigration with your own tool")
-	case highest != lease.Token():
-		return fmt.Errorf("%w: its token for %q is %d, and the database has seen %d", ErrStale, lease.Name(), lease.Token(), highest)
+	}
+	for i, f := range s.fences {
+		if len(s.fences) > 1 {
+			s.name = f.Key
+		}
+		if highest[i] != f.Token {
+			return fmt.Errorf("%w: its token for %q is %d, and the database has seen %d", ErrStale, s.name, f.Token, highest[i])
+		}
 	}
 	return nil
 }

@@ -7,37 +7,42 @@ import (
 
 	"github.com/holdfast/holdfast/internal/store"
 	"github.com/holdfast/holdfast/outbox"
+	"github.com/holdfast/holdfast/waitqueue"
 )
-
-// mark is a row of the fence's table.
-type mark struct {
-	prefix, name string
-	token        int64
-}
 
 const insert = "INSERT INTO holdfast_fences (prefix, name, token) "
 
-// raise locks the mark's row for the rest of tx, raises its token to the mark's, and returns it.
-func raise(ctx context.Context, tx outbox.Tx, m mark, idle time.Duration) (highest int64, err error) {
+// raise locks each fence's row for the rest of tx, raises its token to the fence's, and returns those.
+func raise(ctx context.Context, tx outbox.Tx, fences []waitqueue.Fence, idle time.Duration) ([]int64, error) {
 	if store.IsNone(tx) {
-		return 0, errors.New("holdfast: a fence guards a transaction, and outbox.NoTx is none")
+		return nil, errors.New("holdfast: a fence guards a transaction, and outbox.NoTx is none")
 	}
 	pipe, err := store.Open(ctx, tx, func(s store.Statement) store.Statement { return s })
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	family, err := familyOf(tx, pipe)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 
-	args := []any{[]byte(m.prefix), []byte(m.name), m.token}
-	read := func(row store.Row) error { return row.Scan(&highest) }
-	switch family {
-	case store.Postgres:
+	if family == store.Postgres {
 		pipe.Send(store.Statement{Args: []any{(idle + time.Millisecond - 1).Milliseconds()}, SQL: `
 			SELECT set_config('idle_in_transaction_session_timeout', $1::bigint::text, true)
 			WHERE $1::bigint > 0 AND extract(epoch FROM current_setting('idle_in_transaction_session_timeout')::interval) * 1000 NOT BETWEEN 1 AND $1::bigint`})
+	}
+	highest := make([]int64, len(fences))
+	for i, f := range fences {
+		upsert(pipe, family, f, &highest[i])
+	}
+	return highest, pipe.Flush()
+}
+
+func upsert(pipe store.Pipe, family store.Family, f waitqueue.Fence, highest *int64) {
+	args := []any{[]byte(f.Prefix), []byte(f.Key), f.Token}
+	read := func(row store.Row) error { return row.Scan(highest) }
+	switch family {
+	case store.Postgres:
 		pipe.Send(store.Statement{Args: args, Each: read, SQL: insert + `VALUES ($1, $2, $3)
 			ON CONFLICT (prefix, name) DO UPDATE SET token = greatest(holdfast_fences.token, excluded.token) RETURNING token`})
 	case store.MySQL:
@@ -47,8 +52,6 @@ func raise(ctx context.Context, tx outbox.Tx, m mark, idle time.Duration) (highe
 		pipe.Send(store.Statement{Args: args, Each: read, SQL: insert + `VALUES (?, ?, ?)
 			ON CONFLICT DO UPDATE SET token = max(token, excluded.token) RETURNING token`})
 	}
-	err = pipe.Flush()
-	return highest, err
 }
 
 // familyOf asks a transaction of database/sql, which does not tell otherwise. The query

@@ -25,19 +25,21 @@ func (q *Queue) TryAcquire(ctx context.Context, permits int, options []Option) (
 // demand is what one call asks for.
 type demand struct {
 	settings
-	permits int
-	mode    shard.Mode // Plain for a try
-	scoped  bool       // the lease is Do's, and ends with the call
+	permits  int
+	access   Mode       // of a reader-writer or object lock
+	claimant string     // the owner given on the call itself
+	mode     shard.Mode // Plain for a try
+	scoped   bool       // the lease is Do's, and ends with the call
 }
 
 func (q *Queue) acquire(ctx context.Context, d demand) (*Lease, error) {
-	if err := cmp.Or(d.check(), checkCount("the permit count", d.permits), q.check(ctx)); err != nil {
+	if err := cmp.Or(d.check(), q.checkDemand(d), q.check(ctx)); err != nil {
 		return nil, err
 	}
 	wait, cancel := d.limit(ctx)
 	defer cancel()
 	for {
-		lease := &Lease{parent: ctx, scoped: d.scoped, exclusive: q.kind == Mutex}
+		lease := &Lease{parent: ctx, scoped: d.scoped, exclusive: q.kind == Mutex || d.access.excludes()}
 		err := q.attempt(wait, &lease.ticket, d)
 		switch {
 		case err == nil:
@@ -48,6 +50,30 @@ func (q *Queue) acquire(ctx context.Context, d demand) (*Lease, error) {
 			return nil, err
 		}
 	}
+}
+
+// Access is Acquire, or TryAcquire without wait, for a reader-writer or object lock.
+func (q *Queue) Access(ctx context.Context, access Mode, wait bool, options []Option) (*Lease, error) {
+	d := q.access(access, options)
+	if !wait {
+		d.mode = shard.Plain
+	}
+	return q.acquire(ctx, d)
+}
+
+func (q *Queue) access(access Mode, options []Option) demand {
+	d := demand{settings: q.settings.with(options), mode: shard.Waiting, access: access, claimant: settings{}.with(options).owner}
+	if access != Shared {
+		d.permits = 1
+	}
+	return d
+}
+
+func (q *Queue) checkDemand(d demand) error {
+	if q.kind == RWMutex || q.kind == Object {
+		return d.access.check()
+	}
+	return checkCount("the permit count", d.permits)
 }
 
 // limit applies WithWait to ctx.
@@ -67,12 +93,16 @@ func startsOver(ctx context.Context, err error) bool {
 
 // attempt makes t a lease, or leaves nothing of it behind.
 func (q *Queue) attempt(ctx context.Context, t *ticket, d demand) error {
-	op := q.op("take", shard.Millis(d.lifetime()))
-	op.Request.Permits, op.Request.Priority, op.Request.Owner = d.permits, int(d.priority), cmp.Or(d.owner, q.engine.label)
+	op := shard.Op{Field: q.field, Action: shard.Action{Verb: "take", Number: shard.Millis(d.lifetime()), Request: shard.Request{
+		Kind: string(q.kind), Size: q.size, Permits: d.permits, Priority: int(d.priority), Owner: cmp.Or(d.owner, q.engine.label),
+	}}}
 	if d.mode == shard.Waiting {
 		op.Request.Place = d.place()
 	}
-	if d.permits > q.size {
+	if q.object != nil {
+		op.Verb, t.claim = "claim", &claim{object: q.object, mode: d.access}
+		q.object.claim(&op.Request, d.access, settings{owner: d.claimant, note: d.note})
+	} else if d.permits > q.size {
 		op.Verb = "take_more"
 	}
 

@@ -29,6 +29,7 @@ type watch struct {
 // listener is a Subscription or a WatchStatus loop. It is guarded by audience.mu.
 type listener struct {
 	fields  []string
+	object  *object       // that a loop watches
 	events  chan Event    // for a subscription
 	changes chan struct{} // for a loop
 	lastGap bool          // the last thing put in events was a Gap

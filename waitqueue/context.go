@@ -2,6 +2,7 @@ package waitqueue
 
 import (
 	"context"
+	"slices"
 
 	"github.com/holdfast/holdfast/internal/mono"
 )
@@ -21,14 +22,25 @@ func (l *Lease) Context() context.Context {
 	c := &leaseContext{lease: l}
 	c.Context, c.cancel = context.WithCancelCause(parent)
 
-	t.lane.engine.mu.Lock()
-	defer t.lane.engine.mu.Unlock()
+	engine := l.first().lane.engine
+	engine.mu.Lock()
+	defer engine.mu.Unlock()
+	// A loser of this race has nothing to cancel: Do makes a scoped context before anyone can race.
+	if t.context.Load() == nil {
+		for _, part := range l.parts {
+			part.ticket.attach(&leaseContext{cancel: c.cancel, lease: part})
+		}
+		t.attach(c)
+	}
+	return t.context.Load()
+}
+
+// attach has the ticket's end cancel c. It needs engine.mu.
+func (t *ticket) attach(c *leaseContext) {
 	if t.ended != nil {
 		c.end(t.ended)
 	}
-	// A loser of this race has nothing to cancel: Do makes a scoped context before anyone can race.
-	t.context.CompareAndSwap(nil, c)
-	return t.context.Load()
+	t.context.Store(c)
 }
 
 // LeaseFrom returns the lease whose context ctx is or derives from, or nil. It
@@ -56,10 +68,17 @@ func (c *leaseContext) Err() error {
 	if l.scoped {
 		_ = l.parent.Err() // which may be another lease's, with its own deadline to check
 	}
-	if c.Context.Err() == nil && l.ticket.timeLeft(mono.Now()) <= 0 {
+	if c.Context.Err() == nil && l.overdue(mono.Now()) {
 		_ = l.held()
 	}
 	return c.Context.Err()
+}
+
+func (l *Lease) overdue(now mono.Instant) bool {
+	if l.parts != nil {
+		return slices.ContainsFunc(l.parts, func(part *Lease) bool { return part.overdue(now) })
+	}
+	return l.ticket.timeLeft(now) <= 0
 }
 
 func (c *leaseContext) Value(key any) any {

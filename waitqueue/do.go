@@ -10,7 +10,13 @@ import (
 // Do acquires permits, runs fn and releases them, also if fn panics. fn's context
 // ends with ctx or with the lease.
 func (q *Queue) Do(ctx context.Context, permits int, fn func(context.Context) error, options []Option) error {
-	_, err := q.do(ctx, permits, fn, q.settings.with(options))
+	_, err := q.do(ctx, demand{settings: q.settings.with(options), permits: permits}, fn)
+	return err
+}
+
+// DoAccess is Do for a reader-writer or object lock.
+func (q *Queue) DoAccess(ctx context.Context, access Mode, fn func(context.Context) error, options []Option) error {
+	_, err := q.do(ctx, q.access(access, options), fn)
 	return err
 }
 
@@ -21,29 +27,37 @@ func (q *Queue) Lead(ctx context.Context, permits int, fn func(context.Context) 
 	s.wait = 0
 	s = s.with(options)
 	for {
-		if wasLost, err := q.do(ctx, permits, fn, s); !wasLost {
+		if wasLost, err := q.do(ctx, demand{settings: s, permits: permits}, fn); !wasLost {
 			return err
 		}
 	}
 }
 
-func (q *Queue) do(ctx context.Context, permits int, fn func(context.Context) error, s settings) (wasLost bool, err error) {
+var errNoFunction = errors.New("holdfast: the function to run is nil")
+
+func (q *Queue) do(ctx context.Context, d demand, fn func(context.Context) error) (wasLost bool, err error) {
 	if fn == nil {
-		return false, errors.New("holdfast: the function to run is nil")
+		return false, errNoFunction
 	}
-	lease, err := q.acquire(ctx, demand{settings: s, permits: permits, mode: shard.Waiting, scoped: true})
+	d.mode, d.scoped = shard.Waiting, true
+	lease, err := q.acquire(ctx, d)
 	if err != nil {
 		return false, err
 	}
+	return lease.run(ctx, fn)
+}
+
+// run calls fn and then frees the lease.
+func (l *Lease) run(ctx context.Context, fn func(context.Context) error) (wasLost bool, err error) {
 	defer func() {
 		// A release that merely fails is no concern of the caller's: the work was protected.
-		reason, _ := lease.free(ctx)
+		reason, _ := l.free(ctx)
 		switch wasLost = reason != nil; {
 		case wasLost && err == nil:
-			err = lost(ErrLostAfterSuccess, q.name, reason)
+			err = lost(ErrLostAfterSuccess, l.Name(), reason)
 		case wasLost && !errors.Is(err, ErrLost):
-			err = errors.Join(err, lease.loss(reason))
+			err = errors.Join(err, l.loss(reason))
 		}
 	}()
-	return false, fn(lease.Context())
+	return false, fn(l.Context())
 }

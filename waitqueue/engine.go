@@ -126,6 +126,36 @@ func (e *Engine) run(rdb redis.UniversalClient, started chan<- error) {
 	})
 }
 
+// register, unregister and allTickets need e.mu.
+
+func (e *Engine) register(t *ticket) { t.twin, e.tickets[t.id] = e.tickets[t.id], t }
+
+func (e *Engine) unregister(t *ticket) {
+	first := e.tickets[t.id]
+	switch {
+	case first == t && t.twin == nil:
+		delete(e.tickets, t.id)
+	case first == t:
+		e.tickets[t.id] = t.twin
+	default:
+		for before := first; before != nil; before = before.twin {
+			if before.twin == t {
+				before.twin = t.twin
+			}
+		}
+	}
+}
+
+func (e *Engine) allTickets(yield func(*ticket) bool) {
+	for _, t := range e.tickets {
+		for ; t != nil; t = t.twin {
+			if !yield(t) {
+				return
+			}
+		}
+	}
+}
+
 func (e *Engine) laneOf(field string) *lane { return e.lanes[e.layout.Index(field)] }
 
 // signal leaves word on a channel with room for one, unless word is waiting there.

@@ -20,6 +20,8 @@ var (
 	ErrUnavailable = shard.ErrUnavailable
 	// ErrNotHeld means that the given lease does not hold the lock.
 	ErrNotHeld = errors.New("holdfast: the lease does not hold the lock")
+	// ErrSuperseded means that an optimistic lock was ended by the promotion of another owner's.
+	ErrSuperseded error = ending("another owner has promoted an overlapping lock")
 	// ErrClosed means that the factory is closed, or is shutting down.
 	ErrClosed = shard.ErrClosed
 )
@@ -27,7 +29,7 @@ var (
 // BusyError names who was in the way of a try, or of a wait that ended. It matches ErrBusy.
 type BusyError struct {
 	Name  string // of the lock
-	Owner string // of its longest-standing holder, as last known
+	Owner string // of its longest-standing holder, or of the object lock in the way, as last known
 }
 
 func (e *BusyError) Error() string {
@@ -58,12 +60,13 @@ func isEnding(err error) bool {
 }
 
 // endings gives the reason behind each word that the script may use in an "end" notice.
-var endings = map[string]ending{
-	"expired":   errExpired,
-	"reset":     errReset,
-	"released":  errReleasedByID,
-	"woken":     errWoken,
-	"oversized": errGone, // its next request is refused, with the size
+var endings = map[string]error{
+	"superseded": ErrSuperseded,
+	"expired":    errExpired,
+	"reset":      errReset,
+	"released":   errReleasedByID,
+	"woken":      errWoken,
+	"oversized":  errGone, // its next request is refused, with the size
 }
 
 func lost(sentinel error, name string, reason error) error {

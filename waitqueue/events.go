@@ -25,6 +25,20 @@ const (
 	SemaphoreReset   EventKind = "semaphore.reset"
 	SemaphoreResized EventKind = "semaphore.resized"
 
+	// The events of reader-writer and object locks have a Mode.
+	RWMutexLocked   EventKind = "rwmutex.granted"
+	RWMutexUnlocked EventKind = "rwmutex.released"
+	RWMutexExpired  EventKind = "rwmutex.expired"
+	RWMutexReset    EventKind = "rwmutex.reset"
+
+	ObjectLocked   EventKind = "object.granted"
+	ObjectUnlocked EventKind = "object.released"
+	ObjectExpired  EventKind = "object.expired"
+	ObjectReset    EventKind = "object.reset"
+	// ObjectPromoted has the new mode and token, and is followed by ObjectSuperseded for each lock that it ends.
+	ObjectPromoted   EventKind = "object.promoted"
+	ObjectSuperseded EventKind = "object.superseded"
+
 	// Gap stands where events may have been missed. It names no lock.
 	Gap EventKind = "gap"
 )
@@ -36,15 +50,25 @@ type Event struct {
 	LeaseID   string
 	Owner     string
 	Token     int64
-	Permits   int // of the lease
-	Remaining int // permits free right after the change
+	Permits   int      // of the lease
+	Remaining int      // permits free right after the change
+	Mode      Mode     // of a reader-writer or object lock
+	Argument  []string // of an object lock
 }
 
 func readEvent(field string, line shard.Words) Event {
-	return Event{
-		Name: shard.Unescape(field), Kind: EventKind(line.Next() + "." + line.Next()),
+	kind := Kind(line.Next())
+	ev := Event{
+		Name: shard.Unescape(field), Kind: EventKind(string(kind) + "." + line.Next()),
 		LeaseID: line.Next(), Owner: line.Text(), Token: line.Int64(), Permits: line.Int(), Remaining: line.Int(),
 	}
+	if ev.Mode = modeOf(kind, ev.Permits); kind == Object {
+		ev.Permits, ev.Remaining, ev.Mode, ev.Argument = 0, 0, readMode(line.Next()), readArgument(line.Next())
+	}
+	if ev.LeaseID == "" {
+		ev.Mode = ""
+	}
+	return ev
 }
 
 // eventBuffer is how far a subscriber may fall behind before it misses events.

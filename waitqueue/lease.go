@@ -14,6 +14,7 @@ import (
 // Lease is one hold on a lock. Its methods are safe for concurrent use.
 type Lease struct {
 	ticket ticket
+	parts  []*Lease        // of LockAll's lease, whose own ticket has only its context
 	parent context.Context // the acquiring call's
 
 	releasing sync.Mutex // guards what follows
@@ -24,24 +25,47 @@ type Lease struct {
 	exclusive bool
 }
 
+// first returns the lease's ticket, or that of its first part.
+func (l *Lease) first() *ticket {
+	if l.parts != nil {
+		return &l.parts[0].ticket
+	}
+	return &l.ticket
+}
+
 // ID returns the lease's UUID, by which any process can release or extend it.
-func (l *Lease) ID() string { return l.ticket.id.String() }
+// For LockAll, ID, Name and Token are those of the first name in byte order.
+func (l *Lease) ID() string { return l.first().id.String() }
 
 // Name returns the name of the lock.
-func (l *Lease) Name() string { return shard.Unescape(l.ticket.field) }
+func (l *Lease) Name() string { return shard.Unescape(l.first().field) }
 
 // Token returns the fencing token, which is higher than that of any earlier
 // grant of the lock. Have storage refuse a token lower than one it has seen.
-func (l *Lease) Token() int64 { return l.ticket.token }
+func (l *Lease) Token() int64 { return l.first().token }
 
-// Prefix returns the namespace of the lock's name.
-func (l *Lease) Prefix() string { return l.ticket.lane.engine.layout.Prefix }
+// Tokens returns the token of each name that the lease holds.
+func (l *Lease) Tokens() map[string]int64 {
+	tokens := map[string]int64{l.Name(): l.Token()}
+	for _, part := range l.parts {
+		tokens[part.Name()] = part.Token()
+	}
+	return tokens
+}
 
-// TTL returns how long the lease was granted for, and is renewed for unless that is fixed.
-func (l *Lease) TTL() time.Duration { return l.ticket.ttl }
-
-// Exclusive reports whether the lease excludes every other, as a mutex's does and a semaphore's does not.
-func (l *Lease) Exclusive() bool { return l.exclusive }
+// Detach ends the lease's context, and has this process forget the lease without releasing
+// it. The lock stays until its time is up or it is released by id, and Release then does nothing.
+func (l *Lease) Detach() {
+	for _, part := range l.parts {
+		part.Detach()
+	}
+	if l.parts == nil {
+		l.releasing.Lock()
+		defer l.releasing.Unlock()
+		l.dropped = true
+		l.ticket.discard()
+	}
+}
 
 // Extend adds d to the time that the lease has left.
 func (l *Lease) Extend(ctx context.Context, d time.Duration) error {
@@ -53,6 +77,9 @@ func (l *Lease) Extend(ctx context.Context, d time.Duration) error {
 	}
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	if l.parts != nil {
+		return l.eachPart(func(part *Lease) error { return part.Extend(ctx, d) })
 	}
 	t := &l.ticket
 	answer, err := t.lane.Do(ctx, t.op("extend", d), shard.Plain)
@@ -81,6 +108,9 @@ func (l *Lease) Release(ctx context.Context) error {
 // free releases the lease. It returns why the lease had been lost, if it had,
 // and why Redis has not confirmed the release, if it has not.
 func (l *Lease) free(ctx context.Context) (reason, err error) {
+	if l.parts != nil {
+		return l.freeParts(ctx)
+	}
 	l.releasing.Lock()
 	defer l.releasing.Unlock()
 	before := l.ticket.letGo()
@@ -125,6 +155,9 @@ func (t *ticket) letGo() error {
 
 // held returns nil while the lease lasts.
 func (l *Lease) held() error {
+	if l.parts != nil {
+		return l.partsHeld()
+	}
 	t := &l.ticket
 	t.lane.engine.mu.Lock()
 	defer t.lane.engine.mu.Unlock()

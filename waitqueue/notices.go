@@ -21,7 +21,12 @@ func (e *Engine) receive(message string) {
 			e.audience.tell(subject, deliver)
 			e.audience.tell(everyLock, deliver)
 		case "change":
-			e.audience.tell(subject, (*listener).change)
+			argument := line.Next()
+			e.audience.tell(subject, func(l *listener) {
+				if argument == "" || l.object == nil || overlap(l.object.argument, readArgument(argument)) {
+					l.change()
+				}
+			})
 		case "gap":
 			e.audience.tell(subject, (*listener).gap)
 		default:
@@ -34,15 +39,15 @@ func (e *Engine) receive(message string) {
 func (e *Engine) notify(verb string, id uuid.UUID, line shard.Words) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	t := e.tickets[id]
-	switch {
-	case t == nil:
-	case verb == "grant":
-		t.grant(line.Int64())
-	case verb == "end":
-		t.end(cmp.Or(endings[line.Next()], errGone))
-	case verb == "check":
-		e.keeper.hasten(t, mono.Now())
+	for t := e.tickets[id]; t != nil; t = t.twin {
+		switch line := line; verb {
+		case "grant":
+			t.grant(line.Int64())
+		case "end":
+			t.end(cmp.Or[error](endings[line.Next()], errGone))
+		case "check":
+			e.keeper.hasten(t, mono.Now())
+		}
 	}
 }
 
@@ -52,7 +57,7 @@ func (e *Engine) resume() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	now := mono.Now()
-	for _, t := range e.tickets {
+	for t := range e.allTickets {
 		e.keeper.hasten(t, now)
 	}
 }

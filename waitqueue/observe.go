@@ -27,7 +27,7 @@ func (q *Queue) Observe(ctx context.Context, options []Option) error {
 
 func (q *Queue) observe(ctx context.Context, s settings) error {
 	t := &ticket{}
-	op := q.op("observe", 0)
+	op := q.op(q.verb("observe", "sight"), 0)
 	op.Request.Place = s.place()
 	answer, err := q.lane().file(ctx, t, op, shard.Waiting)
 	if err != nil {

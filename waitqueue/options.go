@@ -7,8 +7,12 @@ import (
 
 // Limits on what callers pass in. Past one, a call fails at once.
 const (
-	// MaxNameBytes bounds lock names, owners and the key prefix.
+	// MaxNameBytes bounds lock names, owners, notes, an object's fields and the key prefix.
 	MaxNameBytes = 1024
+	// MaxFields bounds the fields of an object's argument.
+	MaxFields = 32
+	// MaxLockAll bounds the names that are locked together.
+	MaxLockAll = 1000
 	// MinTTL is the shortest lease that renewal can be trusted to keep.
 	MinTTL = 100 * time.Millisecond
 	// MaxTTL is the most time that a lease can have left.
@@ -67,6 +71,11 @@ func WithOwner(owner string) Option {
 	return func(s settings) settings { s.owner = owner; return s }
 }
 
+// WithNote is documented at objectlock.WithNote.
+func WithNote(note string) Option {
+	return func(s settings) settings { s.note = note; return s }
+}
+
 // WithPrefix is documented at holdfast.WithPrefix.
 func WithPrefix(prefix string) FactoryOption { return prefixOption(prefix) }
 
@@ -101,6 +110,7 @@ type settings struct {
 	wait     time.Duration
 	priority Priority
 	owner    string
+	note     string
 }
 
 func (s settings) with(options []Option) settings {
@@ -133,6 +143,8 @@ func (s settings) check() error {
 		return fmt.Errorf("holdfast: the max hold of %v is negative", s.maxHold)
 	case s.wait < 0:
 		return fmt.Errorf("holdfast: the wait of %v is negative", s.wait)
+	case len(s.note) > MaxNameBytes:
+		return checkName("the note", s.note)
 	case s.owner != "":
 		return checkName("the owner", s.owner)
 	}

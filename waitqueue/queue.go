@@ -19,7 +19,19 @@ type Kind string
 const (
 	Mutex     Kind = "mutex"
 	Semaphore Kind = "semaphore"
+	RWMutex   Kind = "rwmutex"
+	Object    Kind = "object"
 )
+
+func (k Kind) noun() string {
+	switch k {
+	case RWMutex:
+		return "a reader-writer mutex"
+	case Object:
+		return "an object lock"
+	}
+	return "a " + string(k)
+}
 
 // everyLock is the field of the nameless lock, whose watchers hear of all others.
 const everyLock = ""
@@ -32,6 +44,7 @@ type Queue struct {
 	field    string
 	size     int
 	settings settings
+	object   *object // for a handle on one object
 }
 
 // Queue returns a handle. It does no I/O; bad arguments fail the handle's calls.
@@ -71,7 +84,7 @@ func (q *Queue) Extend(ctx context.Context, id string, d time.Duration) error {
 
 // Reset ends every lease, tells the holders and serves the queue.
 func (q *Queue) Reset(ctx context.Context) error {
-	_, err := q.ask(ctx, "reset", uuid.Nil, 0)
+	_, err := q.ask(ctx, q.verb("reset", "clear"), uuid.Nil, 0)
 	return err
 }
 
@@ -101,11 +114,15 @@ func (q *Queue) parseID(ctx context.Context, id string) (uuid.UUID, error) {
 
 // ask runs an operation that files no ticket, and returns its answer after the first word.
 func (q *Queue) ask(ctx context.Context, verb string, id uuid.UUID, number int64) (shard.Words, error) {
+	op := q.op(verb, number)
+	op.ID = id
+	return q.send(ctx, op)
+}
+
+func (q *Queue) send(ctx context.Context, op shard.Op) (shard.Words, error) {
 	if err := q.check(ctx); err != nil {
 		return "", err
 	}
-	op := q.op(verb, number)
-	op.ID = id
 	answer, err := q.lane().Do(ctx, op, shard.Plain)
 	if err != nil {
 		return "", err
@@ -119,10 +136,24 @@ func (q *Queue) ask(ctx context.Context, verb string, id uuid.UUID, number int64
 
 func (q *Queue) op(verb string, number int64) shard.Op {
 	request := shard.Request{Kind: string(q.kind), Size: q.size}
+	if q.object != nil {
+		q.object.claim(&request, ExclusiveOnce, settings{})
+	}
 	return shard.Op{Field: q.field, Action: shard.Action{Verb: verb, Number: number, Request: request}}
 }
 
+// verb chooses between the script's two words for one thing.
+func (q *Queue) verb(forLock, forObject string) string {
+	if q.object != nil {
+		return forObject
+	}
+	return forLock
+}
+
 func (q *Queue) check(ctx context.Context) error {
+	if q.object != nil && q.object.err != nil {
+		return q.object.err
+	}
 	return cmp.Or(checkName("the lock's name", q.name), checkCount("the size", q.size), ctx.Err())
 }
 
@@ -136,8 +167,12 @@ func (q *Queue) refusal(op shard.Op, answer shard.Words) error {
 		return &BusyError{Name: q.name, Owner: line.Text()}
 	case "gone":
 		return fmt.Errorf("%w: %s on %q", ErrNotHeld, op.ID, q.name)
+	case "superseded":
+		return fmt.Errorf("%w: %s on %q: %w", ErrNotHeld, op.ID, q.name, ErrSuperseded)
+	case "mode":
+		return fmt.Errorf("holdfast: %s on %q has mode %s, and only %s can be promoted", op.ID, q.name, readMode(line.Next()), Optimistic)
 	case "kind":
-		return fmt.Errorf("holdfast: %q is in use as a %s, and cannot be used as a %s", q.name, line.Next(), q.kind)
+		return fmt.Errorf("holdfast: %q is in use as %s, and cannot be used as %s", q.name, Kind(line.Next()).noun(), q.kind.noun())
 	case "size":
 		return fmt.Errorf("holdfast: %q is in use with size %d, but this handle has size %d; Resize changes it for all",
 			q.name, line.Int(), q.size)

@@ -35,7 +35,7 @@ func (e *Engine) Close() error { return e.closeOnce() }
 func (e *Engine) close() error {
 	e.refuse()
 	e.mu.Lock()
-	for _, t := range e.tickets {
+	for t := range e.allTickets {
 		if t.leased {
 			t.interrupt(ErrClosed)
 		}

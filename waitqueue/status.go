@@ -35,6 +35,8 @@ type Holder struct {
 	Permits  int
 	Token    int64
 	TimeLeft time.Duration // unless it is renewed
+	Mode     Mode          // of a reader-writer or object lock
+	Argument []string      // of an object lock
 }
 
 // Waiter describes a place in the queue.
@@ -43,10 +45,15 @@ type Waiter struct {
 	Owner    string
 	Permits  int
 	Priority Priority
+	Mode     Mode     // of a reader-writer or object lock
+	Argument []string // of an object lock
 }
 
 // Status returns a snapshot of the lock, in one round trip.
 func (q *Queue) Status(ctx context.Context) (Status, error) {
+	if q.object != nil {
+		return q.objectStatus(ctx)
+	}
 	line, err := q.ask(ctx, "status", uuid.Nil, MaxListed)
 	if err != nil {
 		return Status{}, err
@@ -59,9 +66,9 @@ func (q *Queue) Status(ctx context.Context) (Status, error) {
 		role, id, owner, permits := line.Next(), line.Next(), line.Text(), line.Int()
 		priority, stamp, left := Priority(line.Priority()), line.Int64(), line.Duration()
 		if role == "H" {
-			s.Holders = append(s.Holders, Holder{ID: id, Owner: owner, Permits: permits, Token: stamp, TimeLeft: left})
+			s.Holders = append(s.Holders, Holder{ID: id, Owner: owner, Permits: permits, Token: stamp, TimeLeft: left, Mode: modeOf(q.kind, permits)})
 		} else {
-			s.Waiters = append(s.Waiters, Waiter{ID: id, Owner: owner, Permits: permits, Priority: priority})
+			s.Waiters = append(s.Waiters, Waiter{ID: id, Owner: owner, Permits: permits, Priority: priority, Mode: modeOf(q.kind, permits)})
 		}
 	}
 	s.Truncated = len(s.Holders) < s.Holding || len(s.Waiters) < s.Waiting
@@ -84,7 +91,7 @@ func (q *Queue) watchStatus(ctx context.Context, yield func(Status) bool) error 
 	if err := q.check(ctx); err != nil {
 		return err
 	}
-	l := &listener{changes: make(chan struct{}, 1), fields: []string{q.field}}
+	l := &listener{changes: make(chan struct{}, 1), fields: []string{q.field}, object: q.object}
 	defer q.engine.audience.leave(l, nil)
 	if err := q.engine.audience.join(ctx, l); err != nil {
 		return err

@@ -21,8 +21,8 @@ const longestPlace = defaultTTL
 
 // ticket mirrors a ticket in Redis: a holder's, waiter's, observer's or watcher's
 // stake in a lock. News of it comes from answers and from notices, in any order,
-// so its state only moves forward: the deadline grows, a token is set once, and
-// an ended ticket stays ended.
+// so its state only moves forward: the deadline grows (but see claim), a token is
+// set once, and an ended ticket stays ended.
 //
 // A ticket ends in up to three steps, each of which includes the one before:
 //
@@ -33,6 +33,7 @@ type ticket struct {
 	lane  *lane
 	field string
 	id    uuid.UUID
+	claim *claim // an object lock's
 
 	// The mono.Instant before which Redis certainly keeps the ticket.
 	deadline atomic.Int64
@@ -43,6 +44,7 @@ type ticket struct {
 	token  int64 // set by the grant
 	ended  error // why
 	queued *queued
+	twin   *ticket // another with the same id, which only Resume makes
 	upkeep
 	leased  bool // a caller has it as a Lease, which ends at the deadline
 	awaited bool // shutdown waits for it
@@ -79,7 +81,7 @@ func (l *lane) file(ctx context.Context, t *ticket, op shard.Op, mode shard.Mode
 		e.mu.Unlock()
 		return shard.Answer{}, ErrClosed
 	}
-	e.tickets[t.id] = t // before sending, as a notice can overtake the answer
+	e.register(t) // before sending, as a notice can overtake the answer
 	t.setAwaited(!watcher)
 	e.mu.Unlock()
 
@@ -171,6 +173,9 @@ func (t *ticket) update(answer shard.Answer, now mono.Instant) bool {
 		// Nobody else may be left to call Redis when the holder's time is up.
 		t.lane.engine.keeper.plan(t, now, t.interval())
 		t.lane.engine.keeper.hasten(t, now.Add(due))
+	case "superseded":
+		t.end(ErrSuperseded)
+		return false
 	case "gone":
 		t.end(errGone)
 		return false
@@ -184,14 +189,23 @@ func (t *ticket) update(answer shard.Answer, now mono.Instant) bool {
 // drift between clocks and for this process to act on the deadline.
 func (t *ticket) prolong(sent mono.Instant, left time.Duration) {
 	margin := left/100 + 10*time.Millisecond
-	t.deadline.Store(max(t.deadline.Load(), int64(sent.Add(left-margin))))
+	deadline := int64(sent.Add(left - margin))
+	switch c := t.claim; {
+	case c == nil:
+		t.deadline.Store(max(t.deadline.Load(), deadline))
+	case sent >= c.heard:
+		c.heard = sent
+		if t.deadline.Swap(deadline) > deadline && t.leased {
+			t.lane.engine.keeper.place(t)
+		}
+	}
 }
 
 func (t *ticket) grant(token int64) {
 	if t.token == 0 {
 		t.token = token
 		t.wake()
-	} else if token != t.token {
+	} else if promoted := t.claim != nil && t.claim.mode == Optimistic && token > t.token; token != t.token && !promoted {
 		t.end(errGone) // Redis has lost the first grant and made another
 	}
 }
@@ -216,7 +230,7 @@ func (t *ticket) expire(now mono.Instant) {
 
 func (t *ticket) end(reason error) {
 	t.interrupt(reason)
-	delete(t.lane.engine.tickets, t.id)
+	t.lane.engine.unregister(t)
 	t.setAwaited(false)
 }
 

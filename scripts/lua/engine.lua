@@ -2,10 +2,11 @@
 
 local function attempt(field, record, verb, id, request, number)
   local lock = open(field, record)
-  if lock.due <= now and not settle(lock) then
+  -- The chores of one object may take a while, and must not cost another its lease.
+  if lock.due <= now and not settle(lock) and not (verb == 'hold' and lock.kind == 'object') then
     return 'again'
   end
-  return ops[verb](lock, id, request ~= '' and decode_request(request), number)
+  return (ops[verb] or objects()[verb])(lock, id, request ~= '' and decode_request(request), number)
 end
 
 -- Runs one operation, which fails alone if it fails.

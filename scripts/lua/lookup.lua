@@ -1,14 +1,18 @@
 -- Finding a lock's tickets.
 
+local function read(field)
+  local value = writes[field]
+  if value == nil then
+    return call('HGET', STATE, field)
+  end
+  return value
+end
+
 local function find(lock, id)
   if lock.sole and lock.sole.id == id then
     return lock.sole
   elseif lock.number then
-    local field = '#T' .. lock.number .. id
-    local record = writes[field]
-    if record == nil then
-      record = call('HGET', STATE, field)
-    end
+    local record = read('#T' .. lock.number .. id)
     return record and decode_ticket(record)
   end
 end

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-//go:embed *.lua ops/*.lua
+//go:embed *.lua ops/*.lua objects/*.lua
 var files embed.FS
 
 // Probe is the source of the script that checks a shard at start-up.
@@ -20,11 +20,16 @@ var Probe string
 //
 // Redis builds a script's functions anew on each call, which would cost a lone
 // caller more than its operation does. So the engine's files form the body of
-// one function, which batch.lua calls only when it needs them.
+// one function, which batch.lua calls only when it needs them. Within that, so do
+// the files for object locks.
 func Batch() string {
 	return join("common.lua") +
 		"local function load_engine(shard, writes, now, micros)\n" +
-		join("store.lua", "lookup.lua", "rules.lua", "notices.lua", "settle.lua", "sweep.lua", "ops.lua", "ops/*.lua", "engine.lua") +
+		join("store.lua", "lookup.lua", "rules.lua", "notices.lua", "settle.lua", "sweep.lua", "ops.lua", "ops/*.lua") +
+		"function load_objects()\n" +
+		join("objects/index.lua", "objects/walk.lua", "objects/conflict.lua", "objects/chores.lua", "objects/ops.lua") +
+		"end\n" +
+		join("engine.lua") +
 		"end\n" +
 		join("batch.lua")
 }

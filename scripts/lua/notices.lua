@@ -2,9 +2,9 @@
 --
 --   grant id token   your waiter holds the lock now
 --   end id reason    your ticket is gone
---   check id         your lease was extended: ask for its new deadline
---   event field kind what id owner token permits remaining
---   change field     the lock's status has changed
+--   check id         your lease's time has changed: ask for its new deadline
+--   event field kind what id owner token permits remaining, and for an object mode argument
+--   change field     the lock's status has changed; an object's argument may follow
 --   gap field        your watch had lapsed
 
 local mail = {} -- client -> lines
@@ -15,6 +15,15 @@ local function tell(client, line)
     lines[#lines + 1] = line
   else
     mail[client] = {line}
+  end
+end
+
+-- Tells a ticket's client, and the one that has resumed its lease.
+local function inform(ticket, line)
+  local client, heir = ticket.request.client, ticket.role == 'H' and ticket.request.link
+  tell(client, line)
+  if heir and heir ~= '-' and heir ~= client then
+    tell(heir, line)
   end
 end
 
@@ -30,11 +39,15 @@ local function audience(lock)
 end
 
 -- Has the lock's watchers told that its status has changed.
-local function touch(lock)
-  if lock.W > 0 and not lock.touched then
-    lock.touched = true
+local function touch(lock, ticket)
+  if lock.W == 0 then
+    return
+  end
+  local line = 'change ' .. lock.field .. ' ' .. (ticket and ticket.request.argument or '')
+  if lock.touched ~= line then
+    lock.touched = line
     for client in pairs(audience(lock)) do
-      tell(client, 'change ' .. lock.field)
+      tell(client, line)
     end
   end
 end
@@ -44,10 +57,13 @@ local function emit(lock, what, ticket)
   if lock.W == 0 and not shard.watched then
     return
   end
-  touch(lock)
+  touch(lock, ticket)
   ticket = ticket or {id = '', stamp = '0', request = {owner = '', permits = 0}}
   local line = format('event %s %s %s %s %s %s %d %d', lock.field, lock.kind, what,
     ticket.id, ticket.request.owner, ticket.stamp, ticket.request.permits, available(lock))
+  if ticket.request.claim then
+    line = line .. ' ' .. ticket.request.mode .. ' ' .. ticket.request.argument
+  end
   local own = audience(lock)
   for client in pairs(own) do
     tell(client, line)

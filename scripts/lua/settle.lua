@@ -15,20 +15,24 @@ end
 -- Ends a ticket in any role. For a holder, what happened is also the event.
 local function finish(lock, ticket, what)
   remove(lock, ticket)
-  if ticket.role == 'H' then
+  if ticket.request.claim then
+    objects().left(lock, ticket)
+  elseif ticket.role == 'H' then
     lock.freed = true
+  end
+  if ticket.role == 'H' then
     emit(lock, what, ticket)
   elseif ticket.role == 'W' then
     lock.audience = nil
   else
-    touch(lock)
+    touch(lock, ticket)
   end
 end
 
 -- Ends a ticket that its client has not given up.
 local function evict(lock, ticket, what)
   finish(lock, ticket, what)
-  tell(ticket.request.client, 'end ' .. ticket.id .. ' ' .. what)
+  inform(ticket, 'end ' .. ticket.id .. ' ' .. what)
 end
 
 -- Evicts the tickets in part of a section. Returns false if some may be left.
@@ -52,10 +56,19 @@ local function clear_out(lock)
     and (lock.Q == 0 or evict_all(lock, 'oversized', 'P', format('%016d', capacity(lock) + 1)))
 end
 
--- Grants from the head of the queue, and stops at the first waiter that does not
--- fit. A grant keeps the deadline of its place, so dead waiters' times overlap.
+-- A grant keeps the deadline of its place, so dead waiters' times overlap.
+local function admit(lock, waiter, request)
+  remove(lock, waiter)
+  tell(request.client, 'grant ' .. waiter.id .. ' ' .. grant(lock, waiter.id, request, waiter.deadline).stamp)
+end
+
+-- Grants from the head of the queue up to the first waiter that does not fit, and
+-- wakes the observers. Returns false if some may be left.
 local function serve(lock)
-  while lock.Q > 0 and available(lock) > 0 do
+  if lock.kind == 'object' then
+    return objects().serve(lock)
+  end
+  while lock.Q > 0 and lock.used < capacity(lock) do
     if budget < 1 then
       return false
     end
@@ -63,12 +76,10 @@ local function serve(lock)
     if not fits(lock, head.request) then
       break
     end
-    remove(lock, head)
-    local token = grant(lock, head.id, head.request, head.deadline).stamp
-    tell(head.request.client, 'grant ' .. head.id .. ' ' .. token)
+    admit(lock, head, head.request)
     budget = budget - 1
   end
-  return true
+  return lock.O == 0 or not (lock.freed or has_room(lock)) or evict_all(lock, 'woken', 'O')
 end
 
 -- Returns whether the lock is up to date.
@@ -79,7 +90,7 @@ local function settle(lock)
     return false
   end
   lock.resetting = false
-  if not serve(lock) or (lock.O > 0 and (lock.freed or has_room(lock)) and not evict_all(lock, 'woken', 'O')) then
+  if not serve(lock) then
     lock.due = 0
     return false
   end
@@ -105,6 +116,7 @@ local function standing(lock, ticket)
     return format('held %s %d', ticket.stamp, ticket.deadline - now)
   end
   local due = math.max(lock.due - now, 5 + (lock.Q + lock.O) / 5)
-  return format('queued %d %d %s', ticket.deadline - now, due, blocker(lock))
+  return format('queued %d %d %s', ticket.deadline - now, due,
+    ticket.request.claim and objects().blocker(lock, ticket.request) or blocker(lock))
 end
 

@@ -4,7 +4,7 @@
 -- A ticket is a client's stake in a lock, until a deadline, in one of four roles:
 -- (H)older, waiter in the (Q)ueue, (O)bserver or (W)atcher.
 --
---   request  client kind size permits priority place owner
+--   request  client kind size permits priority place owner, and for an object more; see objects/
 --   ticket   role deadline stamp request id
 --   summary  * number kind size override used H Q O W due resetting freed sole *
 --
@@ -28,6 +28,14 @@ local opened = {} -- field -> lock
 local requests = {} -- text -> request
 local dues = {} -- member of DUE -> its new score, or false to delete it
 
+local load_objects, loaded_objects
+
+-- Returns the rule for object locks, which is built only if a batch has any.
+local function objects()
+  loaded_objects = loaded_objects or load_objects()
+  return loaded_objects
+end
+
 -- Tokens also number locks, and rank waiters by arrival.
 local function next_token()
   shard.token = token_after(shard.token, micros)
@@ -50,12 +58,18 @@ end
 
 local function decode_request(text)
   if not requests[text] then
-    local client, kind, size, permits, priority, place, owner =
-      string.match(text, '^(%S+) (%S+) (%d+) (%d+) (%x+) (%d+) (.*)')
-    requests[text] = {
+    local client, kind, size, permits, priority, place, owner, rest =
+      string.match(text, '^(%S+) (%S+) (%d+) (%d+) (%x+) (%d+) (%S*)()')
+    local request = {
       text = text, client = assert(client, 'unreadable record'), kind = kind, size = size + 0,
       permits = permits + 0, priority = priority, place = place + 0, owner = owner,
     }
+    if rest <= #text then
+      local claim
+      claim, request.argument, request.note, request.link = string.match(text, '^ (%d+) (%S+) (%S+) (%S+)', rest)
+      request.claim, request.mode, request.identity, request.key = claim, sub(claim, 1, 1), sub(claim, 2, 27), sub(claim, 48)
+    end
+    requests[text] = request
   end
   return requests[text]
 end
@@ -87,6 +101,9 @@ local function open(field, record)
       used = used + 0, H = holders + 0, Q = waiters + 0, O = observers + 0, W = watchers + 0, due = due,
       scheduled = due, resetting = resetting == '1', freed = freed == '1', sole = sole ~= '' and decode_ticket(sole),
     }
+    if kind == 'object' then
+      lock.listed = lock.H > 0
+    end
   else
     lock = {
       field = field, record = record, kind = '-', size = 0, override = 0, used = 0, H = 0, Q = 0, O = 0, W = 0,
@@ -105,7 +122,9 @@ end
 local function members(lock, ticket)
   local number, role, id, request = lock.number, ticket.role, ticket.id, ticket.request
   local by_deadline = format('%sD%013d%s', number, ticket.deadline, id)
-  if role ~= 'Q' then
+  if request.claim then
+    return objects().members(lock, ticket, by_deadline)
+  elseif role ~= 'Q' then
     return by_deadline, number .. role .. (role == 'H' and ticket.stamp or request.client) .. id
   end
   return by_deadline, number .. 'Q' .. request.priority .. ticket.stamp .. id, number .. 'C' .. request.client .. id,
@@ -124,7 +143,7 @@ end
 
 local function add(lock, role, id, request, deadline)
   local ticket = {role = role, deadline = deadline, stamp = next_token(), request = request, id = id}
-  if role ~= 'H' then
+  if role ~= 'H' or request.claim then
     file(lock, ticket)
   elseif lock.H == 0 then
     lock.sole = ticket
@@ -171,7 +190,7 @@ local function save(lock)
     -- Unless somebody watches every lock, this one's expiry concerns nobody
     -- until it is next used, or the census finds it.
     record, due = encode_ticket(sole), shard.watched and watched_due(sole.deadline) or NEVER
-  elseif lock.H + rest > 0 then
+  elseif lock.H + rest > 0 or (lock.freed and lock.kind == 'object') then -- which has chores left
     lock.number, due = lock.number or next_token(), lock.due
     record = format('* %s %s %d %d %d %d %d %d %d %d %s %s ', lock.number, lock.kind, lock.size, lock.override, lock.used,
       lock.H, lock.Q, lock.O, lock.W, due, lock.resetting and '1' or '0', lock.freed and '1' or '0')
@@ -179,6 +198,10 @@ local function save(lock)
   end
   if record ~= lock.record then
     writes[lock.field] = record
+  end
+  local listed = lock.kind == 'object' and lock.H > 0
+  if listed ~= (lock.listed or false) then
+    objects().enrol(lock, listed)
   end
   if due ~= lock.scheduled then
     schedule(lock.field, due)

@@ -6,8 +6,8 @@ local function sweep(is_new)
   -- the client's error in reading our clock.
   local SLOT_LIFE = 40000
 
-  -- Walks a step further through STATE, to find what DUE does not list: old slots,
-  -- and locks of one ticket that has expired or that somebody now watches.
+  -- Walks a step further through STATE, to find what DUE does not list: old slots, old
+  -- notes of superseded leases, and locks of one ticket that has expired or that somebody now watches.
   local function take_census()
     local step = call('HSCAN', STATE, call('HGET', STATE, '#census') or '0', 'COUNT', '256')
     local cursor, entries = step[1], step[2]
@@ -15,6 +15,10 @@ local function sweep(is_new)
       local field, record = entries[i], entries[i + 1]
       if sub(field, 1, 2) == '#S' then
         if tonumber(string.match(record, ' (%d+)') or 0) * 1000 + SLOT_LIFE < now then
+          call('HDEL', STATE, field)
+        end
+      elseif sub(field, 1, 2) == '#Z' then
+        if tonumber(record) < now then
           call('HDEL', STATE, field)
         end
       elseif sub(field, 1, 1) ~= '#' and sub(record, 1, 1) == 'H' then

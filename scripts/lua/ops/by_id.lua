@@ -1,6 +1,6 @@
 -- Operations on a lease that any client may name.
 --
--- Answer   gone | kind other | as below
+-- Answer   gone | superseded | kind other | as below
 
 local function on_lease(change)
   return function(lock, id, request, number)
@@ -9,7 +9,10 @@ local function on_lease(change)
       return refusal
     end
     local ticket = find(lock, id)
-    return ticket and ticket.role == 'H' and change(lock, ticket, number) or 'gone'
+    if ticket and ticket.role == 'H' then
+      return change(lock, ticket, number, request)
+    end
+    return absence(id, request and request.kind)
   end
 end
 
@@ -34,8 +37,8 @@ ops.extend = on_lease(function(lock, ticket, extra)
     return format('overlong %d', deadline - now)
   end
   prolong(lock, ticket, deadline)
-  touch(lock)
-  tell(ticket.request.client, 'check ' .. ticket.id)
+  touch(lock, ticket)
+  inform(ticket, 'check ' .. ticket.id)
   return standing(lock, ticket)
 end)
 

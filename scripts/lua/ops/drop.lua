@@ -7,7 +7,9 @@ function ops.drop(lock, id)
   if not ticket then
     return 'gone'
   end
-  finish(lock, ticket, 'released')
+  local resumed = ticket.role == 'H' and (ticket.request.link or '-') ~= '-'
+  local stop = resumed and evict or finish -- another client may have the lease too
+  stop(lock, ticket, 'released')
   settle(lock)
   return 'ok'
 end

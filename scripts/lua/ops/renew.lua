@@ -1,7 +1,7 @@
 -- renew: keeps a ticket alive and tells how it stands. It never makes one.
 --
 -- Number   the least time that it shall have left; 0 only asks
--- Answer   held token left | queued left due owner | gone
+-- Answer   held token left | queued left due owner | gone | superseded
 
 local function renew(lock, ticket, ttl)
   prolong(lock, ticket, now + ttl)
@@ -17,6 +17,6 @@ end
 -- that has lost the grant may still have the ticket in its queue.
 function ops.hold(lock, id, _, ttl)
   local ticket = find(lock, id)
-  return ticket and ticket.role == 'H' and renew(lock, ticket, ttl) or 'gone'
+  return ticket and ticket.role == 'H' and ticket.deadline > now and renew(lock, ticket, ttl) or absence(id, lock.kind)
 end
 

@@ -1,0 +1,147 @@
+-- What a change to an object lock leaves to be done. Chores are members of section U,
+-- a letter and a subject, and settling does them in that order. One that runs out of
+-- budget leaves its cursor in #C<number>. The lock is then overdue, so nothing is
+-- added until the chore is done, and what it has passed stays passed.
+
+local chores = {} -- letter -> function(lock, subject, cursor) -> nil when done, or else the cursor
+
+local function plan(lock, chore)
+  call('ZADD', INDEX, '0', lock.number .. 'U' .. chore)
+  lock.freed = true
+end
+
+-- Has the first waiters of an owner that was just granted looked at again, as they may now be its re-entry.
+local function recall(lock, identity)
+  for _, member in ipairs(identity ~= ZEROS and lock.Q > 0 and scan(lock, 'J', '16', identity, identity) or {}) do
+    relink(lock, ticket_at(lock, member), UNLINKED)
+    plan(lock, 'w' .. UNLINKED)
+    budget = budget - 1
+  end
+end
+
+-- Takes note that a ticket has left its role.
+function objects.left(lock, ticket)
+  if lock.Q > 0 and scan(lock, 'L', '1', ticket.id, ticket.id)[1] then
+    plan(lock, 'w' .. ticket.id)
+  end
+  if ticket.role == 'H' and lock.O > 0 then
+    plan(lock, 'x' .. ticket.request.key)
+  end
+  if ticket.request.permits > 0 then
+    writes['#R' .. ticket.id] = false
+  end
+end
+
+-- w id: grants each waiter that waited for this ticket, or links it to what is in its way now.
+-- A cursor is good for one waiter only, and so begins with its id.
+function chores.w(lock, id, cursor)
+  while budget >= 1 do
+    local member = scan(lock, 'L', '1', id, id)[1]
+    if not member then
+      return nil
+    end
+    local waiter = ticket_at(lock, member)
+    local request = waiter.request
+    local found, paused = obstacle(lock, request, waiter.stamp, cursor and sub(cursor, 1, 36) == waiter.id and sub(cursor, 37) or nil)
+    if paused then
+      return waiter.id .. paused
+    elseif found then
+      relink(lock, waiter, sub(found, -36))
+    else
+      admit(lock, waiter, linked(request, '-'))
+      objects.left(lock, waiter)
+      recall(lock, request.identity)
+    end
+    budget, cursor = budget - 2, nil
+  end
+  return cursor or ''
+end
+
+-- Evicts the tickets in a section that overlap key and that doomed, if given, picks.
+local function evict_overlapping(lock, section, key, what, cursor, doomed)
+  return select(2, walk(lock, section, key, function(position)
+    if not doomed or doomed(position) then
+      local ticket = ticket_at(lock, position)
+      evict(lock, ticket, what)
+      budget = budget - 1.5
+      if what == 'superseded' then -- for its holder to find, wherever that is
+        writes['#Z' .. ticket.id] = format('%d', math.max(ticket.deadline, now + 60000))
+      end
+    end
+  end, true, cursor))
+end
+
+-- x key: wakes the observers that overlap a released lock.
+function chores.x(lock, key, cursor)
+  return evict_overlapping(lock, 'N', key, 'woken', cursor)
+end
+
+-- r key: ends the leases that overlap an object that was reset.
+function chores.r(lock, key, cursor)
+  return evict_overlapping(lock, 'A', key, 'reset', cursor)
+end
+
+-- s identity key: ends other owners' O locks that overlap a promoted one.
+function chores.s(lock, subject, cursor)
+  local identity, key = sub(subject, 1, WIDTH), sub(subject, WIDTH + 1)
+  return evict_overlapping(lock, 'A', key, 'superseded', cursor, function(position)
+    return sub(position, #key + 1, #key + 1) == O and (identity == ZEROS or sub(position, #key + 2, -37) ~= identity)
+  end)
+end
+
+-- Turns an O lock into E unless another owner holds an overlapping S. Returns the answer, or nil and a cursor.
+local function promote(lock, ticket, client, cursor)
+  local key, identity = ticket.request.key, ticket.request.identity
+  local found, paused = walk(lock, 'A', key, function(position)
+    local mode = sub(position, #key + 1, #key + 1)
+    if mode ~= S then
+      return sub(position, 1, #key) .. (mode < S and S or '~')
+    end
+    return identity == ZEROS or sub(position, #key + 2, -37) ~= identity or sub(position, 1, -37) .. '~'
+  end, ticket.request.permits > 0, cursor)
+  if paused then
+    return nil, paused
+  elseif found then
+    return 'busy ' .. ticket_at(lock, found).request.owner
+  end
+  relink(lock, ticket, client, E, next_token())
+  emit(lock, 'promoted', ticket)
+  plan(lock, 's' .. identity .. key)
+  return 'ok'
+end
+
+-- p id client nonce: goes on with a promotion, and leaves the answer in #R<id> for when its operation is sent again.
+function chores.p(lock, subject, cursor)
+  local id, client, nonce = string.match(subject, '(%S+) (%S+) (%S+)')
+  local ticket = find(lock, id)
+  if ticket then
+    local answer, paused = promote(lock, ticket, client, cursor)
+    writes['#R' .. id] = answer and nonce .. ' ' .. answer or false
+    return paused
+  end
+end
+
+-- Does the lock's chores. Returns false if some are left.
+function objects.serve(lock)
+  local field = lock.freed and '#C' .. lock.number
+  local saved = field and read(field)
+  if saved then
+    writes[field] = false
+  end
+  while lock.freed do
+    local member = scan(lock, 'U', '1')[1]
+    if not member then
+      break
+    end
+    local chore, resumed = sub(member, 18), saved and string.match(saved, '^(.-)|')
+    local cursor = chore == resumed and sub(saved, #chore + 2) or ''
+    cursor, saved = chores[sub(chore, 1, 1)](lock, sub(chore, 2), cursor ~= '' and cursor or nil), nil
+    if cursor then
+      writes[field] = chore .. '|' .. cursor
+      return false
+    end
+    call('ZREM', INDEX, member)
+  end
+  return true
+end
+

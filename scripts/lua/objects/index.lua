@@ -1,0 +1,78 @@
+-- Object locks. All of one name are tickets in one lock, whose rule is in this
+-- directory. An object's request ends in four more words:
+--
+--   claim     mode identity urgency key, all digits and without spaces
+--   argument  and note, which only clients read
+--   link      a waiter's: the id of the ticket that it waits for; a holder's: the
+--             last client that resumed it; otherwise -
+--
+-- The modes 0 to 3 are X, E, S and O. The identity is a digest of an owner that may
+-- re-enter, and the key is a count and a digest for each field. Zeros stand for
+-- no such owner, and for any field. Lua compares text by the server's locale, which
+-- is why only digits will do. These sections of INDEX take the place of H, Q and O:
+--
+--   A  holders: key mode identity          I  holders: identity key
+--   B  waiters: key mode order identity    J  waiters: identity
+--   N  observers: key                      L  waiters: link rank
+--   U  chores; see chores.lua
+--
+-- A waiter with a greater order comes earlier. The lock numbered 0 lists, in
+-- section T, the names that have object locks.
+
+local X, E, S, O = '0', '1', '2', '3'
+local WIDTH, ORDER = 26, 36 -- of a digest, and of an order
+local ZEROS = '00000000000000000000000000'
+local UNLINKED = '00000000-0000-0000-0000-000000000000'
+local NAMES = '0000000000000000T'
+
+local objects = {}
+
+local function is_wild(key)
+  for at = 3, #key, WIDTH do
+    if sub(key, at, at + WIDTH - 1) == ZEROS then
+      return true
+    end
+  end
+  return false
+end
+
+-- A request that has no stamp yet comes after all of its priority.
+local function order_of(request, stamp)
+  return sub(request.claim, 28, 47) .. format('%016d', stamp and 9e15 - stamp or 0)
+end
+
+function objects.members(lock, ticket, by_deadline)
+  local number, id, request = lock.number, ticket.id, ticket.request
+  local key, identity = request.key, request.identity
+  if ticket.role == 'H' then
+    return by_deadline, number .. 'A' .. key .. request.mode .. identity .. id,
+      identity ~= ZEROS and number .. 'I' .. identity .. key .. id or nil
+  elseif ticket.role == 'O' then
+    return by_deadline, number .. 'N' .. key .. id
+  end
+  return by_deadline, number .. 'B' .. key .. request.mode .. order_of(request, ticket.stamp) .. identity .. id,
+    number .. 'L' .. request.link .. request.priority .. ticket.stamp .. id,
+    identity ~= ZEROS and number .. 'J' .. identity .. id or nil
+end
+
+-- Returns the request with another link, and perhaps another mode.
+local function linked(request, link, mode)
+  local head, tail = string.match(request.text, '^(.* )%d(%d+ %S+ %S+ )%S+$')
+  return decode_request(head .. (mode or request.mode) .. tail .. link)
+end
+
+local function relink(lock, ticket, link, mode, stamp)
+  call('ZREM', INDEX, unpack({members(lock, ticket)}))
+  ticket.request, ticket.stamp, ticket.record = linked(ticket.request, link, mode), stamp or ticket.stamp, nil
+  file(lock, ticket)
+end
+
+-- Keeps the list of names, as a lock gets its first holder or loses its last.
+function objects.enrol(lock, exists)
+  if exists then
+    call('ZADD', INDEX, '0', NAMES .. lock.field)
+  else
+    call('ZREM', INDEX, NAMES .. lock.field)
+  end
+end
+

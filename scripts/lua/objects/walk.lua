@@ -1,0 +1,52 @@
+-- Finding the tickets whose arguments overlap a key. A position is a member
+-- without its lock's number and section, or any text that sorts among those.
+
+-- Returns nil if the key at the start of a position overlaps key, or else the next position where one may.
+local function mismatch(position, key)
+  for at = 3, #key, WIDTH do
+    local theirs, ours = sub(position, at, at + WIDTH - 1), sub(key, at, at + WIDTH - 1)
+    if theirs ~= ours and theirs ~= ZEROS and ours ~= ZEROS then
+      return sub(position, 1, at - 1) .. (theirs < ours and ours or '~')
+    end
+  end
+end
+
+-- Gives judge each position in a section that overlaps key; an empty key overlaps all.
+-- It answers true to stop, or may answer with the next position of interest.
+--
+-- Returns the position that it stopped at, or nil. If the walk is paged and the
+-- budget runs out, it returns false and the position to go on from.
+local function walk(lock, section, key, judge, paged, from)
+  -- Only holders with a wildcard have a permit, so with none in use an exact key overlaps only itself.
+  local stem = section == 'A' and lock.used == 0 and not paged and key or sub(key, 1, 2)
+  local prefix, size = '[' .. lock.number .. section, 4
+  from = from or stem
+  while true do
+    local page = call('ZRANGEBYLEX', INDEX, prefix .. from, prefix .. stem .. '~', 'LIMIT', '0', size)
+    for _, member in ipairs(page) do
+      local position = sub(member, 18)
+      if paged and budget < 1 then
+        return false, position
+      end
+      budget = budget - 0.1
+      local verdict = mismatch(position, key) or judge(position)
+      if verdict == true then
+        return position
+      end
+      from = verdict or position .. '~'
+    end
+    if #page < size then
+      return nil
+    end
+    size = math.min(2 * size, (paged or is_wild(key)) and 256 or 8)
+  end
+end
+
+local function accept()
+  return true
+end
+
+local function ticket_at(lock, position)
+  return assert(find(lock, sub(position, -36)), 'a ticket is missing')
+end
+

@@ -19,7 +19,7 @@ local function recall(lock, identity)
   end
 end
 
--- Takes note that a ticket has left its role.
+-- Takes note that a ticket is gone.
 function objects.left(lock, ticket)
   if lock.Q > 0 and scan(lock, 'L', '1', ticket.id, ticket.id)[1] then
     plan(lock, 'w' .. ticket.id)
@@ -48,8 +48,7 @@ function chores.w(lock, id, cursor)
     elseif found then
       relink(lock, waiter, sub(found, -36))
     else
-      admit(lock, waiter, linked(request, '-'))
-      objects.left(lock, waiter)
+      admit(lock, waiter, linked(request, '-')) -- those that waited for it still do
       recall(lock, request.identity)
     end
     budget, cursor = budget - 2, nil

@@ -9,8 +9,11 @@ local function conflicts(request, mode, identity)
 end
 
 local function holder_in_way(lock, request, paged, from)
+  if lock.H == 0 then
+    return nil
+  end
   local at = #request.key + 1
-  return lock.H > 0 and walk(lock, 'A', request.key, function(position)
+  return walk(lock, 'A', request.key, function(position)
     local mode = sub(position, at, at)
     if conflicts(request, mode, sub(position, at + 1, at + WIDTH)) then
       return true
@@ -74,7 +77,7 @@ local function obstacle(lock, request, stamp, cursor)
   if paused then
     return false, 'A' .. paused
   end
-  return found or nil
+  return found
 end
 
 -- The owner that a refusal names: a holder in the way if a short look finds one, or else that of the given ticket.

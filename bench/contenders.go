@@ -14,6 +14,7 @@ import (
 	"github.com/redis/rueidis/rueidislock"
 
 	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/objectlock"
 )
 
 // peerTTL matches holdfast's default.
@@ -33,6 +34,9 @@ type contender struct {
 var (
 	holdfastMutex     = contender{"holdfast", withOwnConnection(lockMutex)}
 	holdfastSemaphore = contender{"holdfast", withOwnConnection(takePermits)}
+	holdfastReader    = contender{"holdfast", withOwnConnection(lockToRead)}
+	holdfastSharer    = contender{"holdfast", withOwnConnection(shareOneLock)}
+	holdfastObject    = contender{"holdfast", withOwnConnection(lockObject)}
 	holdfastBorrowed  = contender{"holdfast", withBorrowedClient}
 
 	peers = []contender{
@@ -52,6 +56,18 @@ func lockMutex(ctx context.Context, f *holdfast.Factory, name string) (*holdfast
 
 func takePermits(ctx context.Context, f *holdfast.Factory, name string) (*holdfast.Lease, error) {
 	return f.Semaphore(name, 3).Acquire(ctx, 2)
+}
+
+func lockToRead(ctx context.Context, f *holdfast.Factory, name string) (*holdfast.Lease, error) {
+	return f.RWMutex(name).RLock(ctx)
+}
+
+func shareOneLock(ctx context.Context, f *holdfast.Factory, _ string) (*holdfast.Lease, error) {
+	return lockToRead(ctx, f, "bench:shared")
+}
+
+func lockObject(ctx context.Context, f *holdfast.Factory, name string) (*holdfast.Lease, error) {
+	return f.Objects("bench:objects").Lock(ctx, objectlock.Exclusive, []string{name, "EU"})
 }
 
 func (acquire acquirer) client(f *holdfast.Factory, hangUp func() error) client {

@@ -23,7 +23,7 @@ func measureHeld(ctx context.Context, url string) error {
 
 	leases := make([]*holdfast.Lease, heldLeases)
 	memory, goroutines := heapSize(), runtime.NumGoroutine()
-	err = forEachLease(func(i int) (err error) {
+	err = forEachLease(heldLeases, func(i int) (err error) {
 		if leases[i], err = f.Mutex(fmt.Sprint("bench:held:", i)).Lock(ctx); err == nil {
 			leases[i].Context().Done()
 		}
@@ -36,7 +36,7 @@ func measureHeld(ctx context.Context, url string) error {
 	memory, goroutines = heapSize()-memory, runtime.NumGoroutine()-goroutines
 
 	// A release fails if its lease was lost.
-	if err := forEachLease(func(i int) error { return leases[i].Release(ctx) }); err != nil {
+	if err := forEachLease(heldLeases, func(i int) error { return leases[i].Release(ctx) }); err != nil {
 		return err
 	}
 	fmt.Printf("\n%d leases stayed renewed for %v, with %d bytes each and %d more goroutines in all.\n",
@@ -44,12 +44,12 @@ func measureHeld(ctx context.Context, url string) error {
 	return nil
 }
 
-func forEachLease(do func(i int) error) error {
+func forEachLease(n int, do func(i int) error) error {
 	var group sync.WaitGroup
 	errs := make([]error, 256)
 	for worker := range errs {
 		group.Go(func() {
-			for i := worker; i < heldLeases && errs[worker] == nil; i += len(errs) {
+			for i := worker; i < n && errs[worker] == nil; i += len(errs) {
 				errs[worker] = do(i)
 			}
 		})

@@ -84,6 +84,11 @@ func run(ctx context.Context) error {
 		}
 		printRows(w, results)
 	}
+	if selected("big table") {
+		if err := measureTable(ctx, url); err != nil {
+			return err
+		}
+	}
 	if selected("held leases") {
 		return measureHeld(ctx, url)
 	}

@@ -34,6 +34,9 @@ var workloads = []workload{
 		oneKey: true, hold: 100 * time.Microsecond, pause: time.Millisecond, wantRate: 1.3, wantP99: 0.2,
 	},
 	{name: "Semaphore, 64 goroutines, own names", subject: holdfastSemaphore, clients: 1, goroutines: 64, wantRate: 1.5},
+	{name: "Read locks, 64 goroutines, own names", subject: holdfastReader, clients: 1, goroutines: 64, wantRate: 1},
+	{name: "Read locks, 64 goroutines, one name", subject: holdfastSharer, clients: 1, goroutines: 64, wantRate: 1},
+	{name: "Object locks, 64 goroutines, own keys", subject: holdfastObject, clients: 1, goroutines: 64, wantRate: 1},
 	{name: "1 goroutine, borrowed go-redis client", subject: holdfastBorrowed, clients: 1, goroutines: 1},
 }
 

@@ -16,7 +16,7 @@ func TestEveryContenderRuns(t *testing.T) {
 		testserver.Missing(t, "redis-server")
 	}
 	server := testserver.Use(t)(testserver.Installed()[0].Start())
-	for _, c := range append([]contender{holdfastMutex, holdfastSemaphore, holdfastBorrowed}, peers...) {
+	for _, c := range append([]contender{holdfastMutex, holdfastSemaphore, holdfastObject, holdfastBorrowed}, peers...) {
 		if r, err := contended.run(t.Context(), c, server.URL(), 300*time.Millisecond); err != nil || r.rate == 0 {
 			t.Errorf("%s: rate %v, error %v", c.name, r.rate, err)
 		}

@@ -2,6 +2,7 @@ package test_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -199,7 +200,7 @@ func (e env) traces() (found []string) {
 		}
 		require.NoError(e, err)
 		for _, entry := range entries {
-			if !strings.HasPrefix(entry, "#") || strings.HasPrefix(entry, "#T") {
+			if !strings.HasPrefix(entry, "#") || slices.Contains([]string{"#T", "#C", "#R"}, entry[:min(2, len(entry))]) {
 				found = append(found, key+" "+entry)
 			}
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/holdfast/holdfast/internal/store"
 	"github.com/holdfast/holdfast/internal/testdb"
 	"github.com/holdfast/holdfast/internal/testserver"
+	"github.com/holdfast/holdfast/objectlock"
 	"github.com/holdfast/holdfast/outbox"
 	"github.com/holdfast/holdfast/outbox/postgres"
 )
@@ -169,4 +170,40 @@ func TestTheIdleTimeoutIsTheLeasesTTLUnlessTheServersIsShorter(t *testing.T) {
 			assert.Equal(e, want, got)
 		}
 	}, testdb.Postgres)
+}
+
+func TestTheFenceCoversEachNameOfLockAllAndExclusiveObjects(t *testing.T) {
+	each(t, func(e env) {
+		f := e.locks(e.redis())
+		ended := func(lease *holdfast.Lease, err error) *holdfast.Lease {
+			require.NoError(e, err)
+			require.NoError(e, lease.Release(e.ctx))
+			return lease
+		}
+		before, all, after := e.ended(f, "b"), ended(f.LockAll(e.ctx, []string{"b", "a"})), e.ended(f, "b")
+		require.NoError(e, e.fence(all))
+		require.ErrorIs(e, e.fence(before), bridge.ErrStale)
+		require.NoError(e, e.fence(after))
+		assert.ErrorContains(e, e.fence(all), `is stale: its token for "b"`)
+
+		products := f.Objects("a")
+		object := func(mode objectlock.Mode, argument ...string) *holdfast.Lease {
+			return ended(products.Lock(e.ctx, mode, argument))
+		}
+		first, apart, joined := object("X", "1", "x"), object("E", "1", "y"), object("E", "1,x")
+		edit, err := products.Lock(e.ctx, objectlock.Optimistic, []string{"1", "x"})
+		require.NoError(e, err)
+		assert.ErrorContains(e, e.fence(edit), "is shared")
+		promoted, err := products.Promote(e.ctx, edit.ID())
+		require.NoError(e, err)
+		for _, lease := range []*holdfast.Lease{promoted, ended(products.Resume(e.ctx, edit.ID())), joined, apart} {
+			require.NoError(e, e.fence(lease))
+		}
+		assert.ErrorIs(e, e.fence(first), bridge.ErrStale)
+		assert.ErrorContains(e, e.fence(object("E", "1", "@")), "has a wildcard")
+
+		rw := f.RWMutex("rw")
+		assert.ErrorContains(e, e.fence(ended(rw.RLock(e.ctx))), "is shared")
+		assert.NoError(e, e.fence(ended(rw.Lock(e.ctx))))
+	})
 }

@@ -142,6 +142,9 @@ end)
 -- Answer   ok sections position description... | kind other
 --          The sections are those left to read, or - for none.
 function objects.list(lock, _, request)
+  if request.key == '' and lock.kind ~= 'object' then
+    return 'ok - -' -- a listing of a name that has none
+  end
   local refusal = adopt(lock, request)
   if refusal or budget < 64 then
     return refusal or 'again'

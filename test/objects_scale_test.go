@@ -1,0 +1,107 @@
+package test_test
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/internal/testserver"
+	"github.com/holdfast/holdfast/objectlock"
+)
+
+// crowd takes n locks, each described by the format with its number in it, and leaves them in Redis.
+func (d desk) crowd(n int, format string) {
+	var takers sync.WaitGroup
+	for first := range 100 {
+		takers.Go(func() {
+			for i := first; i < n; i += 100 {
+				lease, err := d.try(fmt.Sprintf(format, i), holdfast.WithFixedTTL(time.Hour))
+				if !assert.NoError(d, err) {
+					return
+				}
+				lease.Detach()
+			}
+		})
+	}
+	takers.Wait()
+}
+
+// commands returns how many commands Redis has run, in scripts too.
+func (e env) commands() (n int) {
+	_, count, _ := strings.Cut(e.redis().Info(e.ctx, "stats").Val(), "total_commands_processed:")
+	_, err := fmt.Sscan(count, &n)
+	require.NoError(e, err)
+	return n
+}
+
+// Each of these takes several calls of the script, which must agree with what one would have done.
+func TestWildcardsInABigTableArePagedAndRight(t *testing.T) {
+	testserver.EachReal(t, inTurn(func(e env) {
+		const locks = 8000
+		p := e.proxy()
+		f := p.open()
+		d := desk{e, f.Objects("product"), f}
+		d.crowd(locks, "crowd O %d x")
+		paged := func(step func()) {
+			e.Helper()
+			before := p.calls()
+			step()
+			assert.Greater(e, p.calls()-before, 2)
+		}
+
+		paged(func() { d.release(d.take("a X @ y")) })
+		paged(func() { require.NoError(e, d.Object("@", "y").Observe(e.ctx)) })
+		paged(func() { assert.Equal(e, locks, e.status(d.Object("@", "x")).Holding) })
+		for i := range 8 { // wherever in the index their digests put them
+			needle := d.take(fmt.Sprint("b S needle", i, " y"))
+			d.refused("a E @ y", "b")
+			hopeful, writer := d.take("a O @ y"), d.wait("w X @ y")
+			_, err := d.Promote(e.ctx, hopeful.ID())
+			assert.Equal(e, &holdfast.BusyError{Name: "product", Owner: "b"}, err)
+			d.release(needle)
+			d.release(e.held(d.Promote(e.ctx, hopeful.ID())))
+			d.release(e.granted(writer))
+		}
+
+		all := d.take("a O @ @")
+		paged(func() { all = e.held(d.Promote(e.ctx, all.ID())) })
+		listed, err := f.ListObjects(e.ctx, objectlock.Filter{})
+		require.NoError(e, err)
+		require.Len(e, listed, 1)
+		d.release(all)
+
+		d.crowd(locks/4, "crowd S %d")
+		require.NoError(e, d.Object("@").Reset(e.ctx))
+		d.release(d.take("a X @"))
+		e.untilClean()
+	}))
+}
+
+func TestALongQueueForOneObjectCostsEachReleaseTheSame(t *testing.T) {
+	testserver.EachReal(t, inTurn(func(e env) {
+		const waiters = 1000
+		d := e.desk()
+		first := d.take("a E 1")
+		var queue sync.WaitGroup
+		for range waiters {
+			queue.Go(func() {
+				lease, err := d.Lock(e.ctx, objectlock.Exclusive, []string{"1"})
+				if assert.NoError(e, err) {
+					assert.NoError(e, lease.Release(e.ctx))
+				}
+			})
+		}
+		e.untilWaiting(d.Object("1"), waiters)
+		before := e.commands()
+		d.release(first)
+		queue.Wait()
+		assert.Less(e, e.commands()-before, 100*waiters)
+		e.untilClean()
+	}))
+}

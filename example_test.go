@@ -163,3 +163,15 @@ func ExampleWithMaxHold() {
 	fmt.Println(errors.Is(err, holdfast.ErrLost))
 	// Output: true
 }
+
+func ExampleFactory_DoAll() {
+	ctx, f := context.Background(), example.Open()
+	defer f.Close()
+
+	// A transfer the other way round lists the names in the other order, and cannot deadlock with this one.
+	example.Check(f.DoAll(ctx, []string{"account:2", "account:1"}, func(ctx context.Context) error {
+		fmt.Println("holding", len(holdfast.LeaseFrom(ctx).Tokens()), "accounts")
+		return nil
+	}))
+	// Output: holding 2 accounts
+}

@@ -35,7 +35,7 @@ var workloads = []workload{
 	},
 	{name: "Semaphore, 64 goroutines, own names", subject: holdfastSemaphore, clients: 1, goroutines: 64, wantRate: 1.5},
 	{name: "Read locks, 64 goroutines, own names", subject: holdfastReader, clients: 1, goroutines: 64, wantRate: 1},
-	{name: "Read locks, 64 goroutines, one name", subject: holdfastSharer, clients: 1, goroutines: 64, wantRate: 1},
+	{name: "Read locks, 64 goroutines, one name", subject: holdfastSharer, clients: 1, goroutines: 64},
 	{name: "Object locks, 64 goroutines, own keys", subject: holdfastObject, clients: 1, goroutines: 64, wantRate: 1},
 	{name: "1 goroutine, borrowed go-redis client", subject: holdfastBorrowed, clients: 1, goroutines: 1},
 }

@@ -156,3 +156,23 @@ func ExampleMutex_Reset() {
 	fmt.Println(context.Cause(lease.Context()))
 	// Output: holdfast: the lease was lost: "deploy": the lock was reset
 }
+
+func ExampleRWMutex() {
+	ctx, f := context.Background(), example.Open()
+	defer f.Close()
+	catalog := f.RWMutex("catalog")
+
+	example.Check(catalog.RDo(ctx, func(ctx context.Context) error {
+		_, err := catalog.TryLock(ctx)
+		fmt.Println("a writer must wait:", errors.Is(err, holdfast.ErrBusy))
+		second, err := catalog.TryRLock(ctx)
+		if err != nil {
+			return err
+		}
+		fmt.Println("another reader need not")
+		return second.Release(ctx)
+	}))
+	// Output:
+	// a writer must wait: true
+	// another reader need not
+}

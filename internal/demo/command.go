@@ -24,7 +24,7 @@ func Command() *cobra.Command {
 	var url, databaseURL string
 	command := &cobra.Command{
 		Use:   "demo",
-		Short: "Show priorities, a semaphore, a crash, events and the outbox, in a few seconds",
+		Short: "Show priorities, a semaphore, a crash, two editors, events and the outbox, in a few seconds",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 { // not quoted, as it may well be a URL with a password
 				return errors.New("demo takes no arguments; give servers with --redis URL and --database URL")
@@ -81,7 +81,7 @@ func run(ctx context.Context, url, databaseURL string, out io.Writer) error {
 		return err
 	}
 	defer s.close()
-	for _, scene := range []func(context.Context) error{s.priorities, s.capacity, s.crash, s.orders} {
+	for _, scene := range []func(context.Context) error{s.priorities, s.capacity, s.crash, s.editors, s.orders} {
 		if err := scene(ctx); err != nil {
 			return err
 		}

@@ -79,7 +79,7 @@ func (s *stage) orders(ctx context.Context) error {
 		return err
 	}
 
-	s.begin(fmt.Sprintf("4. An order and its job commit together on %s, or not at all", s.shop.db.Family))
+	s.begin(fmt.Sprintf("5. An order and its job commit together on %s, or not at all", s.shop.db.Family))
 	s.say("two workers run; only warehouse handles ship_order, and it polls once an hour")
 	time.Sleep(workTime)
 	if err := s.shop.place(ctx, ship, 1, false); err != nil {

@@ -65,7 +65,11 @@ func (s *stage) scene(ctx context.Context, title, lock string, events int, play 
 		if !ok {
 			return sub.Err()
 		}
-		fmt.Fprintf(s.out, "    %-18s  %-8s  token %d  %d free\n", ev.Kind, ev.Owner, ev.Token, ev.Remaining)
+		detail := fmt.Sprint(ev.Remaining, " free")
+		if ev.Argument != nil {
+			detail = fmt.Sprint(ev.Mode, " ", ev.Argument)
+		}
+		fmt.Fprintf(s.out, "    %-18s  %-8s  token %d  %s\n", ev.Kind, ev.Owner, ev.Token, detail)
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ if seen then
   answers = string.match(last, '\n(.*)')
 else
   if shard.due <= now then
-    engine = load_engine(shard, writes, now, micros)
+    engine = load_engine(shard, stored, writes, now, micros)
     engine.sweep(not stored[1])
   end
 
@@ -77,7 +77,7 @@ else
       elseif simple and verb == 'drop' and record and sub(record, -36) == id then
         writes[field] = false
       elseif verb ~= 'skip' then
-        engine = engine or load_engine(shard, writes, now, micros)
+        engine = engine or load_engine(shard, stored, writes, now, micros)
         answer = engine.run(field, record, verb, id, request, number + 0)
       end
       lines[i], previous = answer == previous and '' or answer, answer

@@ -22,6 +22,9 @@ local function save_all()
   for _, lock in pairs(opened) do
     save(lock)
   end
+  if changed > 0 then
+    flush()
+  end
 end
 
 -- Once STATE is written, tells the sweep and the clients.

@@ -1,7 +1,29 @@
 -- Finding a lock's tickets.
 
+local fetched -- field -> the ticket that it had, or false, for each operation on a lock with a number
+
+local function prefetch()
+  local fields = {}
+  for i = 1, #ARGV[4] / 36 do
+    local record = stored[5 + i]
+    if record and sub(record, 1, 1) == '*' then
+      fields[#fields + 1] = '#T' .. sub(record, 3, 18) .. sub(ARGV[4], 36 * i - 35, 36 * i)
+    end
+  end
+  fetched = {}
+  for i, record in ipairs(#fields > 2 and call('HMGET', STATE, unpack(fields)) or {}) do
+    fetched[fields[i]] = record
+  end
+end
+
 local function read(field)
   local value = writes[field]
+  if value == nil then
+    if not fetched then
+      prefetch()
+    end
+    value = fetched[field]
+  end
   if value == nil then
     return call('HGET', STATE, field)
   end
@@ -23,7 +45,7 @@ local function scan(lock, section, limit, from, to)
     return {}
   end
   local prefix = '[' .. lock.number .. section
-  return call('ZRANGEBYLEX', INDEX, prefix .. (from or ''), prefix .. (to or '') .. '~', 'LIMIT', '0', limit)
+  return read_index('ZRANGEBYLEX', prefix .. (from or ''), prefix .. (to or '') .. '~', 'LIMIT', '0', limit)
 end
 
 -- The same as tickets. A section that is a role has all the tickets in that role.

@@ -24,7 +24,7 @@ var Probe string
 // the files for object locks.
 func Batch() string {
 	return join("common.lua") +
-		"local function load_engine(shard, writes, now, micros)\n" +
+		"local function load_engine(shard, stored, writes, now, micros)\n" +
 		join("store.lua", "lookup.lua", "rules.lua", "notices.lua", "settle.lua", "sweep.lua", "ops.lua", "ops/*.lua") +
 		"function load_objects()\n" +
 		join("objects/index.lua", "objects/walk.lua", "objects/conflict.lua", "objects/chores.lua", "objects/ops.lua") +

@@ -61,7 +61,7 @@ local function emit(lock, what, ticket)
   ticket = ticket or {id = '', stamp = '0', request = {owner = '', permits = 0}}
   local line = format('event %s %s %s %s %s %s %d %d', lock.field, lock.kind, what,
     ticket.id, ticket.request.owner, ticket.stamp, ticket.request.permits, available(lock))
-  if ticket.request.claim then
+  if ticket.request.key then
     line = line .. ' ' .. ticket.request.mode .. ' ' .. ticket.request.argument
   end
   local own = audience(lock)

@@ -15,7 +15,7 @@ end
 -- Ends a ticket in any role. For a holder, what happened is also the event.
 local function finish(lock, ticket, what)
   remove(lock, ticket)
-  if ticket.request.claim then
+  if ticket.request.key then
     objects().left(lock, ticket)
   elseif ticket.role == 'H' then
     lock.freed = true
@@ -117,6 +117,6 @@ local function standing(lock, ticket)
   end
   local due = math.max(lock.due - now, 5 + (lock.Q + lock.O) / 5)
   return format('queued %d %d %s', ticket.deadline - now, due,
-    ticket.request.claim and objects().blocker(lock, ticket.request) or blocker(lock))
+    ticket.request.key and objects().blocker(lock, ticket.request) or blocker(lock))
 end
 

@@ -57,21 +57,31 @@ local function watched_due(deadline)
 end
 
 local function decode_request(text)
-  if not requests[text] then
-    local client, kind, size, permits, priority, place, owner, rest =
-      string.match(text, '^(%S+) (%S+) (%d+) (%d+) (%x+) (%d+) (%S*)()')
-    local request = {
+  local request = requests[text]
+  if request then
+    return request
+  end
+  -- An object's words begin with a #, and what comes before them is often the same.
+  local at = string.find(text, '#', 1, true)
+  if at then
+    local common, last = decode_request(sub(text, 1, at - 2)), at + 49 + 26 * sub(text, at + 48, at + 49)
+    local argument, note, link = string.match(text, '^ (%S+) (%S+) (%S+)', last + 1)
+    request = {
+      text = text, client = common.client, kind = common.kind, size = 1, permits = common.permits,
+      priority = common.priority, place = common.place, owner = common.owner,
+      mode = sub(text, at + 1, at + 1), identity = sub(text, at + 2, at + 27), key = sub(text, at + 48, last),
+      argument = argument, note = note, link = assert(link, 'unreadable record'), urgency = at + 28,
+    }
+  else
+    local client, kind, size, permits, priority, place, owner =
+      string.match(text, '^(%S+) (%S+) (%d+) (%d+) (%x+) (%d+) (.*)')
+    request = {
       text = text, client = assert(client, 'unreadable record'), kind = kind, size = size + 0,
       permits = permits + 0, priority = priority, place = place + 0, owner = owner,
     }
-    if rest <= #text then
-      local claim
-      claim, request.argument, request.note, request.link = string.match(text, '^ (%d+) (%S+) (%S+) (%S+)', rest)
-      request.claim, request.mode, request.identity, request.key = claim, sub(claim, 1, 1), sub(claim, 2, 27), sub(claim, 48)
-    end
-    requests[text] = request
   end
-  return requests[text]
+  requests[text] = request
+  return request
 end
 
 local function decode_ticket(record)
@@ -122,7 +132,7 @@ end
 local function members(lock, ticket)
   local number, role, id, request = lock.number, ticket.role, ticket.id, ticket.request
   local by_deadline = format('%sD%013d%s', number, ticket.deadline, id)
-  if request.claim then
+  if request.key then
     return objects().members(lock, ticket, by_deadline)
   elseif role ~= 'Q' then
     return by_deadline, number .. role .. (role == 'H' and ticket.stamp or request.client) .. id
@@ -131,19 +141,51 @@ local function members(lock, ticket)
     request.permits > 1 and format('%sP%016d%s', number, request.permits, id) or nil
 end
 
+-- Changes to INDEX wait until it is next read, so that a batch makes them together.
+local changes, changed = {}, 0 -- member -> whether it is to be there
+
+local function flush()
+  local put, p, delete, d = {}, 0, {}, 0
+  for member, present in pairs(changes) do
+    if present then
+      put[p + 1], put[p + 2], p = '0', member, p + 2
+    else
+      delete[d + 1], d = member, d + 1
+    end
+  end
+  if d > 0 then
+    call('ZREM', INDEX, unpack(delete))
+  end
+  if p > 0 then
+    call('ZADD', INDEX, unpack(put))
+  end
+  changes, changed = {}, 0
+end
+
+-- Adds or removes up to four members.
+local function index(present, a, b, c, d)
+  changes[a], changes[b or a], changes[c or a], changes[d or a], changed = present, present, present, present, changed + 1
+  if changed > 400 then -- more than unpack might take
+    flush()
+  end
+end
+
+local function read_index(command, ...)
+  if changed > 0 then
+    flush()
+  end
+  return call(command, INDEX, ...)
+end
+
 local function file(lock, ticket)
   lock.number = lock.number or next_token()
-  local scored = {members(lock, ticket)}
-  for i = #scored, 1, -1 do
-    scored[2 * i], scored[2 * i - 1] = scored[i], '0'
-  end
-  call('ZADD', INDEX, unpack(scored))
+  index(true, members(lock, ticket))
   writes['#T' .. lock.number .. ticket.id] = encode_ticket(ticket)
 end
 
 local function add(lock, role, id, request, deadline)
   local ticket = {role = role, deadline = deadline, stamp = next_token(), request = request, id = id}
-  if role ~= 'H' or request.claim then
+  if role ~= 'H' or request.key then
     file(lock, ticket)
   elseif lock.H == 0 then
     lock.sole = ticket
@@ -164,7 +206,7 @@ local function remove(lock, ticket)
   if ticket == lock.sole then
     lock.sole = false
   else
-    call('ZREM', INDEX, unpack({members(lock, ticket)}))
+    index(false, members(lock, ticket))
     writes['#T' .. lock.number .. ticket.id] = false
   end
   lock[role], lock.used = lock[role] - 1, lock.used - (role == 'H' and ticket.request.permits or 0)
@@ -177,7 +219,7 @@ local function prolong(lock, ticket, deadline)
   elseif ticket == lock.sole then
     ticket.deadline, ticket.record = deadline, nil
   else
-    call('ZREM', INDEX, (members(lock, ticket)))
+    index(false, (members(lock, ticket)))
     ticket.deadline, ticket.record = deadline, nil
     file(lock, ticket)
   end

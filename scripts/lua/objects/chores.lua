@@ -6,7 +6,7 @@
 local chores = {} -- letter -> function(lock, subject, cursor) -> nil when done, or else the cursor
 
 local function plan(lock, chore)
-  call('ZADD', INDEX, '0', lock.number .. 'U' .. chore)
+  index(true, lock.number .. 'U' .. chore)
   lock.freed = true
 end
 
@@ -139,7 +139,7 @@ function objects.serve(lock)
       writes[field] = chore .. '|' .. cursor
       return false
     end
-    call('ZREM', INDEX, member)
+    index(false, member)
   end
   return true
 end

@@ -1,7 +1,7 @@
 -- Object locks. All of one name are tickets in one lock, whose rule is in this
 -- directory. An object's request ends in four more words:
 --
---   claim     mode identity urgency key, all digits and without spaces
+--   claim     #, then mode identity urgency key, all digits and without spaces
 --   argument  and note, which only clients read
 --   link      a waiter's: the id of the ticket that it waits for; a holder's: the
 --             last client that resumed it; otherwise -
@@ -26,6 +26,7 @@ local UNLINKED = '00000000-0000-0000-0000-000000000000'
 local NAMES = '0000000000000000T'
 
 local objects = {}
+local stirred = {} -- the keys whose members this batch has changed
 
 local function is_wild(key)
   for at = 3, #key, WIDTH do
@@ -38,12 +39,13 @@ end
 
 -- A request that has no stamp yet comes after all of its priority.
 local function order_of(request, stamp)
-  return sub(request.claim, 28, 47) .. format('%016d', stamp and 9e15 - stamp or 0)
+  return sub(request.text, request.urgency, request.urgency + 19) .. format('%016d', stamp and 9e15 - stamp or 0)
 end
 
 function objects.members(lock, ticket, by_deadline)
   local number, id, request = lock.number, ticket.id, ticket.request
   local key, identity = request.key, request.identity
+  stirred[key] = true
   if ticket.role == 'H' then
     return by_deadline, number .. 'A' .. key .. request.mode .. identity .. id,
       identity ~= ZEROS and number .. 'I' .. identity .. key .. id or nil
@@ -57,22 +59,18 @@ end
 
 -- Returns the request with another link, and perhaps another mode.
 local function linked(request, link, mode)
-  local head, tail = string.match(request.text, '^(.* )%d(%d+ %S+ %S+ )%S+$')
+  local head, tail = string.match(request.text, '^(.*#)%d(%d+ %S+ %S+ )%S+$')
   return decode_request(head .. (mode or request.mode) .. tail .. link)
 end
 
 local function relink(lock, ticket, link, mode, stamp)
-  call('ZREM', INDEX, unpack({members(lock, ticket)}))
+  index(false, members(lock, ticket))
   ticket.request, ticket.stamp, ticket.record = linked(ticket.request, link, mode), stamp or ticket.stamp, nil
   file(lock, ticket)
 end
 
 -- Keeps the list of names, as a lock gets its first holder or loses its last.
 function objects.enrol(lock, exists)
-  if exists then
-    call('ZADD', INDEX, '0', NAMES .. lock.field)
-  else
-    call('ZREM', INDEX, NAMES .. lock.field)
-  end
+  index(exists, NAMES .. lock.field)
 end
 

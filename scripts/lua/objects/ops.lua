@@ -26,8 +26,10 @@ function objects.claim(lock, id, request, ttl)
   local found, paused = obstacle(lock, request)
   if not found and not paused then
     local ticket = grant(lock, id, request, now + ttl)
-    recall(lock, request.identity)
-    settle(lock)
+    if lock.Q > 0 then
+      recall(lock, request.identity)
+      settle(lock)
+    end
     return standing(lock, ticket)
   elseif found and request.place == 0 then
     return 'busy ' .. objects.blocker(lock, request, sub(found, -36))
@@ -128,7 +130,7 @@ end)
 -- Number   the time
 -- Answer   ok | gone | superseded | kind other
 objects.refresh = on_lease(function(lock, ticket, ttl)
-  call('ZREM', INDEX, (members(lock, ticket)))
+  index(false, (members(lock, ticket)))
   ticket.deadline, ticket.record, lock.due = now + ttl, nil, math.min(lock.due, now + ttl)
   file(lock, ticket)
   touch(lock, ticket)
@@ -172,7 +174,7 @@ end
 -- Number   how many
 -- Answer   ok name...
 function objects.names(_, _, request, limit)
-  local names = call('ZRANGEBYLEX', INDEX, '(' .. NAMES .. request.owner, '(0000000000000000U', 'LIMIT', '0', limit)
+  local names = read_index('ZRANGEBYLEX', '(' .. NAMES .. request.owner, '(0000000000000000U', 'LIMIT', '0', limit)
   for i = 1, #names do
     names[i] = sub(names[i], 18)
   end

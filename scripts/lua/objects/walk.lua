@@ -22,7 +22,10 @@ local function walk(lock, section, key, judge, paged, from)
   local prefix, size = '[' .. lock.number .. section, 4
   from = from or stem
   while true do
-    local page = call('ZRANGEBYLEX', INDEX, prefix .. from, prefix .. stem .. '~', 'LIMIT', '0', size)
+    if changed > 0 and (stem ~= key or key == '' or stirred[key]) then
+      flush()
+    end
+    local page = call('ZRANGEBYLEX', INDEX, prefix .. from, prefix .. stem .. '~', 'LIMIT', '0', size == 4 and '4' or size) -- Redis is slow to write a number
     for _, member in ipairs(page) do
       local position = sub(member, 18)
       if paged and budget < 1 then

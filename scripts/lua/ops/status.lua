@@ -13,7 +13,7 @@ function ops.status(lock, _, request, limit)
 
   local function own(role, section)
     local prefix = lock[role] > 0 and '[' .. lock.number .. section .. request.client
-    return prefix and call('ZLEXCOUNT', INDEX, prefix, prefix .. '~') or 0
+    return prefix and read_index('ZLEXCOUNT', prefix, prefix .. '~') or 0
   end
   local words = {format('ok %d %d %d %d %d %d %d',
     capacity(lock), available(lock), lock.H, lock.Q, lock.O, own('Q', 'C'), own('O', 'O'))}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"syscall"
 
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
@@ -14,7 +15,8 @@ import (
 
 func main() {
 	logging.Disable() // go-redis would log the errors that we report
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	err := newCommand().ExecuteContext(ctx)
 	stop()
 	if err != nil {
@@ -25,6 +27,6 @@ func main() {
 func newCommand() *cobra.Command {
 	root := &cobra.Command{Use: "holdfast", Short: "Locks on Redis, and a job outbox in SQL", SilenceUsage: true}
 	root.SetErrPrefix("error:")
-	root.AddCommand(demo.Command())
+	root.AddCommand(demo.Command(), serveCommand())
 	return root
 }

@@ -15,7 +15,13 @@ import (
 	"github.com/holdfast/holdfast/internal/testserver"
 )
 
-func TestMain(m *testing.M) { os.Exit(testdb.Run(m)) }
+func TestMain(m *testing.M) {
+	if os.Getenv(testserver.RoleVariable) == "main" {
+		main()
+		return
+	}
+	os.Exit(testdb.Run(m))
+}
 
 func execute(t *testing.T, args ...string) (string, error) {
 	var out strings.Builder

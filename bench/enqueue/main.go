@@ -1,0 +1,117 @@
+// Enqueue compares the enqueue server, on a real Redis, with a server that only
+// accepts, reads and replies. Both run in this process, under the same load.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/internal/enqueue"
+	"github.com/holdfast/holdfast/internal/testserver"
+)
+
+var (
+	redisURL    = flag.String("redis", "", "`URL` of the server (default: start the first one on the PATH)")
+	rounds      = flag.Int("rounds", 15, "measurements of each server")
+	length      = flag.Duration("time", 500*time.Millisecond, "length of one measurement")
+	connections = flag.Int("connections", 64, "clients at once")
+	profile     = flag.String("profile", "", "write a CPU profile to this `file`, with the label server=holdfast or server=bare")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(context.Background()); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	if *rounds < 1 || *length <= 0 || *connections < 1 {
+		return errors.New("-rounds, -time and -connections must be above 0")
+	}
+	url, serverName := *redisURL, "the given server"
+	if url == "" {
+		programs := testserver.Installed()
+		if len(programs) == 0 {
+			return errors.New("no redis-server on the PATH; install one or give -redis URL")
+		}
+		server, err := programs[0].Start()
+		if err != nil {
+			return err
+		}
+		defer server.Stop()
+		url, serverName = server.URL(), programs[0].Name
+	}
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	fmt.Printf("%s, %s, %d cores; medians of %d rounds of %v\n\n", serverName, runtime.Version(), runtime.NumCPU(), *rounds, *length)
+	return compare(ctx, os.Stdout, url, *rounds, load{clients: *connections, length: *length})
+}
+
+// compare has the servers take turns within each round, so that a slow spell of the machine hits both alike.
+func compare(ctx context.Context, out io.Writer, url string, rounds int, l load) error {
+	f, err := holdfast.Open(ctx, url, holdfast.WithPrefix("holdfast-bench"))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	servers := []struct {
+		name    string
+		serve   func(context.Context, net.Listener)
+		address string
+		rates   []float64
+	}{{name: "holdfast", serve: enqueue.NewServer(f, slog.Default()).Serve}, {name: "bare", serve: serveBare}}
+	for i, s := range servers {
+		listener, err := enqueue.Listen(ctx, "0")
+		if err != nil {
+			return err
+		}
+		servers[i].address = listener.Addr().String()
+		serving.Go(func() {
+			pprof.Do(ctx, pprof.Labels("server", s.name), func(ctx context.Context) { s.serve(ctx, listener) })
+		})
+	}
+	for range rounds {
+		for i, s := range servers {
+			runtime.GC()
+			rate, err := l.measure(ctx, s.address)
+			if err != nil {
+				return fmt.Errorf("%s: %w", s.name, err)
+			}
+			servers[i].rates = append(servers[i].rates, rate)
+		}
+	}
+	ours, bare := median(servers[0].rates), median(servers[1].rates)
+	fmt.Fprintln(out, "| Connections | holdfast, requests/s | Bare server, requests/s | Ratio |\n| ---: | ---: | ---: | ---: |")
+	fmt.Fprintf(out, "| %d | %.0f | %.0f | %.2f |\n", l.clients, ours, bare, ours/bare)
+	return nil
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

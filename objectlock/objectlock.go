@@ -92,7 +92,8 @@ func (t *Table) Extend(ctx context.Context, id string, d time.Duration) error {
 	return t.queue.Extend(ctx, id, d)
 }
 
-// Refresh sets the time left of the lock with the given id to d, which may shorten it.
+// Refresh sets the time left of the lock with the given id to d. A lock that is being renewed
+// gets its TTL back. If d is shorter, the next holder may start before this one has heard.
 func (t *Table) Refresh(ctx context.Context, id string, d time.Duration) error {
 	return t.queue.Refresh(ctx, id, d)
 }

@@ -47,6 +47,15 @@ func TestLockAllIsOneLeaseThatEndsWithAnyOfItsLocks(t *testing.T) {
 	})
 }
 
+func TestALostLockAllLeaseRunsOutWithoutARelease(t *testing.T) {
+	each(t, func(e env) {
+		f := e.open()
+		lease := e.held(f.LockAll(e.ctx, []string{"a", "b"}, holdfast.WithTTL(ttl)))
+		require.NoError(e, f.Mutex("a").Release(e.ctx, lease.ID()))
+		e.held(f.Mutex("b").Lock(e.ctx, holdfast.WithWait(ttl+slack)))
+	})
+}
+
 func TestLockAllTakesAllOrNone(t *testing.T) {
 	each(t, func(e env) {
 		f := e.open()

@@ -137,7 +137,7 @@ func (m *objectMachine) promote(t *rapid.T) {
 
 // snapshot returns the ids of the holders, oldest first, and of the waiters.
 func (m *objectMachine) snapshot() (holders, waiters []string) {
-	locks, err := m.f.ListObjects(m.ctx, objectlock.Filter{Name: m.Table.Name()})
+	locks, err := m.f.ListObjects(m.ctx, objectlock.Filter{})
 	require.NoError(m, err)
 	for _, l := range locks {
 		holders = append(holders, l.ID)

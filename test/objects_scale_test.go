@@ -1,6 +1,7 @@
 package test_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -103,5 +104,54 @@ func TestALongQueueForOneObjectCostsEachReleaseTheSame(t *testing.T) {
 		queue.Wait()
 		assert.Less(e, e.commands()-before, 100*waiters)
 		e.untilClean()
+	}))
+}
+
+func TestALongSearchEndsWhileLocksKeepExpiring(t *testing.T) {
+	testserver.EachReal(t, inTurn(func(e env) {
+		const dying, gap = 600, 10 * time.Millisecond
+		d := e.desk()
+		d.crowd(30_000, "crowd S %d x")
+		for i := range dying {
+			lease, err := d.try(fmt.Sprint("brief S ", i), holdfast.WithFixedTTL(time.Second+time.Duration(i)*gap))
+			require.NoError(e, err)
+			lease.Detach()
+		}
+		time.Sleep(time.Second)
+		require.NoError(e, d.Object("@", "y").Observe(e.ctx))
+		d.take("a X @ y", holdfast.WithFixedTTL(100*time.Millisecond)) // which is shorter than its search may be
+		assert.Positive(e, e.status(d.Object("@")).Holding)
+	}))
+}
+
+func TestOneBatchMayGrantAnOwnerWithWaitersUnderManyNames(t *testing.T) {
+	testserver.EachReal(t, inTurn(func(e env) {
+		const names, waiters = 256, 16
+		f := e.open()
+		waiting, stop := context.WithCancel(e.ctx)
+		var queue, takers sync.WaitGroup
+		tables := make([]desk, names)
+		for i := range tables {
+			tables[i] = desk{e, f.Objects(fmt.Sprint(i)), f}
+			tables[i].take("h E 1")
+			for range waiters {
+				queue.Go(func() { _, _ = tables[i].Lock(waiting, objectlock.Exclusive, []string{"1"}, holdfast.WithOwner("a")) })
+			}
+			e.untilWaiting(tables[i].Object("1"), waiters)
+		}
+		for _, d := range tables {
+			takers.Go(func() {
+				lease, err := d.try("a E 2")
+				if assert.NoError(e, err) {
+					assert.NoError(e, lease.Release(e.ctx))
+				}
+			})
+		}
+		takers.Wait()
+		stop()
+		queue.Wait()
+		locks, err := f.ListObjects(e.ctx, objectlock.Filter{})
+		require.NoError(e, err)
+		assert.Len(e, locks, names)
 	}))
 }

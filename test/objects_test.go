@@ -138,6 +138,28 @@ func TestObjectLocksThatWentWrongElsewhere(t *testing.T) {
 			d.granted(first)
 			d.granted(second)
 		},
+		"also among many of its owner's": func(d desk) {
+			d.take("y X @ @")
+			for i := range 40 {
+				d.wait(fmt.Sprint("a E 0 ", i))
+			}
+			x, first, _, second := d.take("x E 1"), d.wait("a E 1"), d.wait("b E 1"), d.wait("a E 1")
+			d.release(x)
+			d.granted(first)
+			d.granted(second)
+		},
+		"or through a higher priority": func(d desk) {
+			_, h, _, a := d.take("a E 1"), d.take("h E 2"), d.wait("c E 2"), d.wait("a E 2")
+			d.wait("b E @", holdfast.WithPriority(holdfast.High))
+			d.release(h)
+			d.granted(a)
+		},
+		"many other locks are no reason to pass": func(d desk) {
+			d.crowd(100, "a E other%d")
+			d.take("h S 1")
+			d.wait("w E 1")
+			d.refused("a S 1", "w")
+		},
 		"an inherited owner is only a label": func(d desk) {
 			labelled := d.f.Objects("product", holdfast.WithOwner("a"))
 			d.held(labelled.TryLock(d.ctx, objectlock.Exclusive, []string{"1"}))
@@ -152,14 +174,14 @@ func TestObjectLocksThatWentWrongElsewhere(t *testing.T) {
 
 func TestPromotion(t *testing.T) {
 	atDesk(t, func(d desk) {
-		other, events := d.env.desk(), d.subscribe(d.f, "product")
+		other, events := d.desk(), d.subscribe(d.f, "product")
 		a, again, b, c, reader := d.take("a O 1"), d.take("a O 1"), other.take("b O @"), d.take("c O 2"), d.take("r S 1")
 		_, err := d.Promote(d.ctx, a.ID())
 		assert.Equal(d, &holdfast.BusyError{Name: "product", Owner: "r"}, err)
 		d.release(reader)
 		d.take("a S 1")
 
-		promoted := d.held(d.env.desk().Promote(d.ctx, a.ID()))
+		promoted := d.held(d.desk().Promote(d.ctx, a.ID()))
 		assert.Equal(d, a.ID(), promoted.ID())
 		assert.Greater(d, promoted.Token(), reader.Token())
 		d.lost(b)
@@ -194,7 +216,7 @@ func TestPromotion(t *testing.T) {
 
 func TestAnEditOutlivesItsProcessAndIsRefreshedByID(t *testing.T) {
 	atDesk(t, func(d desk) {
-		first := d.env.desk()
+		first := d.desk()
 		lease, err := first.try("bob E 1", holdfast.WithFixedTTL(time.Hour), objectlock.WithNote("tab 7"))
 		require.NoError(d, errors.Join(err, first.f.Shutdown(d.ctx)))
 		id, left := lease.ID(), func() time.Duration { return d.status(d.Object("1")).Holders[0].TimeLeft }
@@ -208,7 +230,7 @@ func TestAnEditOutlivesItsProcessAndIsRefreshedByID(t *testing.T) {
 		require.NoError(d, errors.Join(detached.Release(d.ctx), resumed.Context().Err()))
 
 		next := d.wait("eve E 1")
-		require.NoError(d, d.env.desk().Refresh(d.ctx, id, ttl))
+		require.NoError(d, d.desk().Refresh(d.ctx, id, ttl))
 		assert.LessOrEqual(d, left(), ttl)
 		d.granted(next)
 		assert.ErrorIs(d, context.Cause(resumed.Context()), holdfast.ErrLost)
@@ -219,10 +241,30 @@ func TestAnEditOutlivesItsProcessAndIsRefreshedByID(t *testing.T) {
 	})
 }
 
+func TestEveryProcessThatResumedALockHearsOfItsEnd(t *testing.T) {
+	atDesk(t, func(d desk) {
+		original := d.take("a E 1", holdfast.WithFixedTTL(time.Hour))
+		twin := d.held(d.Resume(d.ctx, original.ID()))
+		var resumed []*holdfast.Lease
+		for range 9 {
+			resumed = append(resumed, d.held(d.desk().Resume(d.ctx, original.ID())))
+		}
+		d.lost(resumed[0])
+		require.NoError(d, errors.Join(resumed[1].Context().Err(), twin.Context().Err()))
+
+		d.release(original)
+		released := time.Now()
+		assert.Error(d, twin.Context().Err())
+		for _, lease := range resumed[1:] {
+			assert.Less(d, d.lost(lease).Sub(released), slack)
+		}
+	})
+}
+
 func TestAShortenedLeaseEndsByItsOwnClock(t *testing.T) {
 	atDesk(t, func(d desk) {
 		lease := d.take("a E 1", holdfast.WithFixedTTL(time.Hour))
-		require.NoError(d, d.env.desk().Refresh(d.ctx, lease.ID(), ttl))
+		require.NoError(d, d.desk().Refresh(d.ctx, lease.ID(), ttl))
 		refreshed := time.Now()
 		assert.Less(d, d.lost(lease).Sub(refreshed), ttl+slack) // although nobody calls Redis
 	})
@@ -246,7 +288,7 @@ func TestStatusObserveWatchAndResetSeeOnlyWhatOverlaps(t *testing.T) {
 		object := d.Object("1", "x")
 		require.NoError(d, object.Observe(d.ctx))
 		a, b, apart := d.take("a S 1 x"), d.take("b S 1 @"), d.take("c E 2 x")
-		low, high := d.wait("low E 1 x"), d.env.desk().wait("high X 1 x", holdfast.WithPriority(holdfast.High))
+		low, high := d.wait("low E 1 x"), d.desk().wait("high X 1 x", holdfast.WithPriority(holdfast.High))
 		observed := background(func() error { return object.Observe(d.ctx) })
 		d.until("it observes", func() bool { return d.status(object).Observing == 1 })
 

@@ -81,7 +81,7 @@ func (e *Engine) gather(ctx context.Context, lease *Lease, names []string, d dem
 		}
 		lease.parts = append(lease.parts, part)
 	}
-	return lease.eachPart(func(part *Lease) (err error) {
+	err := lease.eachPart(func(part *Lease) (err error) {
 		var answer shard.Answer
 		t := &part.ticket
 		if d.fixedTTL != 0 {
@@ -92,6 +92,20 @@ func (e *Engine) gather(ctx context.Context, lease *Lease, names []string, d dem
 		}
 		return t.lease(d, answer)
 	})
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, part := range lease.parts {
+		part.ticket.whole, err = lease, cmp.Or(err, part.ticket.ended)
+	}
+	return err
+}
+
+// stopRenewing lets the other parts run out once one has ended, so that a lost lease
+// needs no release. It needs engine.mu.
+func (l *Lease) stopRenewing() {
+	for _, part := range l.parts {
+		part.ticket.whole, part.ticket.renewUntil = nil, 0
+	}
 }
 
 // eachPart calls fn for all parts at once, so that they share batches, and returns the first error.

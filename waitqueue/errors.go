@@ -62,6 +62,7 @@ func isEnding(err error) bool {
 // endings gives the reason behind each word that the script may use in an "end" notice.
 var endings = map[string]error{
 	"superseded": ErrSuperseded,
+	"displaced":  ending("eight other processes have resumed it since"),
 	"expired":    errExpired,
 	"reset":      errReset,
 	"released":   errReleasedByID,

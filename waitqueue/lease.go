@@ -150,6 +150,11 @@ func (t *ticket) letGo() error {
 	t.expire(now)
 	before := t.ended
 	t.interrupt(errReleased)
+	for twin := t.lane.engine.tickets[t.id]; twin != nil && t.claim != nil && before == nil; twin = twin.twin {
+		if twin != t {
+			twin.end(errReleasedByID)
+		}
+	}
 	return before
 }
 

@@ -46,6 +46,7 @@ func (e *Engine) notify(verb string, id uuid.UUID, line shard.Words) {
 		case "end":
 			t.end(cmp.Or[error](endings[line.Next()], errGone))
 		case "check":
+			t.unchecked = !t.leased
 			e.keeper.hasten(t, mono.Now())
 		}
 	}

@@ -91,5 +91,8 @@ func (t *ticket) resume(held entry, sent mono.Instant) error {
 	}
 	t.leased, t.ttl, t.renewUntil = true, max(held.TimeLeft, MinTTL), now
 	t.lane.engine.keeper.plan(t, now, t.interval())
+	if t.unchecked {
+		t.lane.engine.keeper.hasten(t, now)
+	}
 	return nil
 }

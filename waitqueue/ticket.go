@@ -45,9 +45,11 @@ type ticket struct {
 	ended  error // why
 	queued *queued
 	twin   *ticket // another with the same id, which only Resume makes
+	whole  *Lease  // that LockAll has made it a part of
 	upkeep
-	leased  bool // a caller has it as a Lease, which ends at the deadline
-	awaited bool // shutdown waits for it
+	leased    bool // a caller has it as a Lease, which ends at the deadline
+	awaited   bool // shutdown waits for it
+	unchecked bool // its time has changed before it was a lease
 }
 
 // queued is what only a ticket that has to wait needs.
@@ -240,6 +242,9 @@ func (t *ticket) interrupt(reason error) {
 	}
 	t.ended = reason
 	t.lane.engine.keeper.forget(t)
+	if t.whole != nil {
+		t.whole.stopRenewing()
+	}
 	t.wake()
 	if c := t.context.Load(); c != nil {
 		c.end(reason)

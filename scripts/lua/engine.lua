@@ -2,8 +2,8 @@
 
 local function attempt(field, record, verb, id, request, number)
   local lock = open(field, record)
-  -- The chores of one object may take a while, and must not cost another its lease.
-  if lock.due <= now and not settle(lock) and not (verb == 'hold' and lock.kind == 'object') then
+  -- The chores of one object may take a while, and must not cost another its lease or its place.
+  if lock.due <= now and not settle(lock) and not (lock.kind == 'object' and (verb == 'hold' or verb == 'renew')) then
     return 'again'
   end
   return (ops[verb] or objects()[verb])(lock, id, request ~= '' and decode_request(request), number)

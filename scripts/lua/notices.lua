@@ -18,12 +18,16 @@ local function tell(client, line)
   end
 end
 
--- Tells a ticket's client, and the one that has resumed its lease.
+-- Tells a ticket's client, and those that have resumed its lease.
 local function inform(ticket, line)
-  local client, heir = ticket.request.client, ticket.role == 'H' and ticket.request.link
+  local client, heirs = ticket.request.client, ticket.role == 'H' and ticket.request.link
   tell(client, line)
-  if heir and heir ~= '-' and heir ~= client then
-    tell(heir, line)
+  if heirs then
+    for heir in string.gmatch(heirs, '%w+') do
+      if heir ~= client then
+        tell(heir, line)
+      end
+    end
   end
 end
 

@@ -64,7 +64,8 @@ local function decode_request(text)
   -- An object's words begin with a #, and what comes before them is often the same.
   local at = string.find(text, '#', 1, true)
   if at then
-    local common, last = decode_request(sub(text, 1, at - 2)), at + 49 + 26 * sub(text, at + 48, at + 49)
+    local common, fields = decode_request(sub(text, 1, at - 2)), sub(text, at + 48, at + 49)
+    local last = sub(fields, 1, 1) == ' ' and at + 47 or at + 49 + 26 * fields -- a listing has no key
     local argument, note, link = string.match(text, '^ (%S+) (%S+) (%S+)', last + 1)
     request = {
       text = text, client = common.client, kind = common.kind, size = 1, permits = common.permits,
@@ -162,9 +163,10 @@ local function flush()
   changes, changed = {}, 0
 end
 
--- Adds or removes up to four members.
-local function index(present, a, b, c, d)
-  changes[a], changes[b or a], changes[c or a], changes[d or a], changed = present, present, present, present, changed + 1
+-- Adds or removes up to five members.
+local function index(present, a, b, c, d, e)
+  changes[a], changes[b or a], changes[c or a], changes[d or a], changes[e or a] = present, present, present, present, present
+  changed = changed + 1
   if changed > 400 then -- more than unpack might take
     flush()
   end
@@ -212,15 +214,16 @@ local function remove(lock, ticket)
   lock[role], lock.used = lock[role] - 1, lock.used - (role == 'H' and ticket.request.permits or 0)
 end
 
--- Moves a ticket's deadline, but never to an earlier time.
-local function prolong(lock, ticket, deadline)
-  if deadline <= ticket.deadline then
+-- Moves a ticket's deadline, but to an earlier time only if told to.
+local function prolong(lock, ticket, deadline, even_back)
+  if deadline <= ticket.deadline and not even_back then
     return
   elseif ticket == lock.sole then
     ticket.deadline, ticket.record = deadline, nil
   else
     index(false, (members(lock, ticket)))
     ticket.deadline, ticket.record = deadline, nil
+    lock.due = deadline < lock.due and deadline or lock.due
     file(lock, ticket)
   end
 end

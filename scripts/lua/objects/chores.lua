@@ -10,12 +10,34 @@ local function plan(lock, chore)
   lock.freed = true
 end
 
--- Has the first waiters of an owner that was just granted looked at again, as they may now be its re-entry.
-local function recall(lock, identity)
-  for _, member in ipairs(identity ~= ZEROS and lock.Q > 0 and scan(lock, 'J', '16', identity, identity) or {}) do
-    relink(lock, ticket_at(lock, member), UNLINKED)
-    plan(lock, 'w' .. UNLINKED)
+local function reconsider(lock, waiter)
+  relink(lock, waiter, UNLINKED)
+  plan(lock, 'w' .. UNLINKED)
+end
+
+-- v identity: has the first waiters of an owner that was just granted looked at again, as they
+-- may now be its re-entry. Any others, and those that become one later, are when they next renew.
+function chores.v(lock, identity)
+  if budget < 16 then
+    return ''
+  end
+  for _, member in ipairs(scan(lock, 'J', '16', identity, identity)) do
+    reconsider(lock, ticket_at(lock, member))
     budget = budget - 1
+  end
+end
+
+local function recall(lock, identity)
+  if identity ~= ZEROS and lock.Q > 0 then
+    plan(lock, 'v' .. identity)
+  end
+end
+
+function objects.renewed(lock, waiter)
+  local ahead = lock.due > now and budget >= 1 and holds_any(lock, waiter.request.identity) and find(lock, waiter.request.link)
+  if ahead and ahead.role == 'Q' then
+    reconsider(lock, waiter)
+    settle(lock)
   end
 end
 
@@ -44,6 +66,7 @@ function chores.w(lock, id, cursor)
     local request = waiter.request
     local found, paused = obstacle(lock, request, waiter.stamp, cursor and sub(cursor, 1, 36) == waiter.id and sub(cursor, 37) or nil)
     if paused then
+      prolong(lock, waiter, request.place == 0 and now + 1000 or 0) -- a try does not renew its place
       return waiter.id .. paused
     elseif found then
       relink(lock, waiter, sub(found, -36))
@@ -88,6 +111,23 @@ function chores.s(lock, subject, cursor)
   end)
 end
 
+-- Returns a holder's link with another client in it. The ninth ends the first's lease, as that would no longer hear of its end.
+local function heirs(ticket, client)
+  local link = ticket.request.link
+  if link == '-' then
+    return client
+  elseif string.find(link, client, 1, true) then
+    return link
+  elseif #link >= 8 * #client then
+    local first, rest = string.match(link, '([^,]+),(.*)')
+    if first ~= ticket.request.client then
+      tell(first, 'end ' .. ticket.id .. ' displaced')
+    end
+    link = rest
+  end
+  return link .. ',' .. client
+end
+
 -- Turns an O lock into E unless another owner holds an overlapping S. Returns the answer, or nil and a cursor.
 local function promote(lock, ticket, client, cursor)
   local key, identity = ticket.request.key, ticket.request.identity
@@ -103,7 +143,7 @@ local function promote(lock, ticket, client, cursor)
   elseif found then
     return 'busy ' .. ticket_at(lock, found).request.owner
   end
-  relink(lock, ticket, client, E, next_token())
+  relink(lock, ticket, heirs(ticket, client), E, next_token())
   emit(lock, 'promoted', ticket)
   plan(lock, 's' .. identity .. key)
   return 'ok'
@@ -128,18 +168,18 @@ function objects.serve(lock)
     writes[field] = false
   end
   while lock.freed do
-    local member = scan(lock, 'U', '1')[1]
-    if not member then
+    local chore, cursor = string.match(saved or '', '^(.-)|(.*)') -- one that was begun goes first
+    chore = chore or sub(scan(lock, 'U', '1')[1] or '', 18)
+    if chore == '' then
       break
     end
-    local chore, resumed = sub(member, 18), saved and string.match(saved, '^(.-)|')
-    local cursor = chore == resumed and sub(saved, #chore + 2) or ''
-    cursor, saved = chores[sub(chore, 1, 1)](lock, sub(chore, 2), cursor ~= '' and cursor or nil), nil
+    cursor, saved = budget < 1 and (cursor or '') or chores[sub(chore, 1, 1)](lock, sub(chore, 2), cursor ~= '' and cursor or nil), nil
     if cursor then
       writes[field] = chore .. '|' .. cursor
       return false
     end
-    index(false, member)
+    index(false, lock.number .. 'U' .. chore)
+    budget = budget - 0.5
   end
   return true
 end

@@ -4,7 +4,7 @@
 --   claim     #, then mode identity urgency key, all digits and without spaces
 --   argument  and note, which only clients read
 --   link      a waiter's: the id of the ticket that it waits for; a holder's: the
---             last client that resumed it; otherwise -
+--             clients that have resumed it, with commas between; otherwise -
 --
 -- The modes 0 to 3 are X, E, S and O. The identity is a digest of an owner that may
 -- re-enter, and the key is a count and a digest for each field. Zeros stand for
@@ -14,7 +14,7 @@
 --   A  holders: key mode identity          I  holders: identity key
 --   B  waiters: key mode order identity    J  waiters: identity
 --   N  observers: key                      L  waiters: link rank
---   U  chores; see chores.lua
+--   V  as B, those with a wildcard         U  chores; see chores.lua
 --
 -- A waiter with a greater order comes earlier. The lock numbered 0 lists, in
 -- section T, the names that have object locks.
@@ -27,15 +27,6 @@ local NAMES = '0000000000000000T'
 
 local objects = {}
 local stirred = {} -- the keys whose members this batch has changed
-
-local function is_wild(key)
-  for at = 3, #key, WIDTH do
-    if sub(key, at, at + WIDTH - 1) == ZEROS then
-      return true
-    end
-  end
-  return false
-end
 
 -- A request that has no stamp yet comes after all of its priority.
 local function order_of(request, stamp)
@@ -52,9 +43,9 @@ function objects.members(lock, ticket, by_deadline)
   elseif ticket.role == 'O' then
     return by_deadline, number .. 'N' .. key .. id
   end
-  return by_deadline, number .. 'B' .. key .. request.mode .. order_of(request, ticket.stamp) .. identity .. id,
-    number .. 'L' .. request.link .. request.priority .. ticket.stamp .. id,
-    identity ~= ZEROS and number .. 'J' .. identity .. id or nil
+  local place = key .. request.mode .. order_of(request, ticket.stamp) .. identity .. id
+  return by_deadline, number .. 'B' .. place, number .. 'L' .. request.link .. request.priority .. ticket.stamp .. id,
+    identity ~= ZEROS and number .. 'J' .. identity .. id, request.permits > 0 and number .. 'V' .. place
 end
 
 -- Returns the request with another link, and perhaps another mode.

@@ -9,8 +9,8 @@
 -- it. If it is a try, it is told to come again, and then learns how that has ended.
 function objects.claim(lock, id, request, ttl)
   local refusal = adopt(lock, request)
-  if refusal then
-    return refusal
+  if refusal or (budget < 1 and lock.Q > 0) then
+    return refusal or 'again'
   end
   lock.number = lock.number or next_token()
   local known = lock.H + lock.Q > 0 and find(lock, id)
@@ -20,6 +20,9 @@ function objects.claim(lock, id, request, ttl)
     settle(lock)
     return refusal
   elseif known then
+    if request.place == 0 then
+      prolong(lock, known, now + ttl, true)
+    end
     return standing(lock, known)
   end
 
@@ -34,7 +37,7 @@ function objects.claim(lock, id, request, ttl)
   elseif found and request.place == 0 then
     return 'busy ' .. objects.blocker(lock, request, sub(found, -36))
   end
-  local ticket = add(lock, 'Q', id, linked(request, found and sub(found, -36) or UNLINKED), now + (request.place > 0 and request.place or ttl))
+  local ticket = add(lock, 'Q', id, linked(request, found and sub(found, -36) or UNLINKED), now + (request.place > 0 and request.place or 1000))
   touch(lock, ticket)
   if paused then
     plan(lock, 'w' .. UNLINKED)
@@ -103,7 +106,7 @@ end
 --
 -- Answer   ok description | gone | superseded | kind other
 objects.resume = on_lease(function(lock, ticket, _, request)
-  relink(lock, ticket, request.client)
+  relink(lock, ticket, heirs(ticket, request.client))
   return 'ok ' .. describe(ticket)
 end)
 
@@ -130,9 +133,7 @@ end)
 -- Number   the time
 -- Answer   ok | gone | superseded | kind other
 objects.refresh = on_lease(function(lock, ticket, ttl)
-  index(false, (members(lock, ticket)))
-  ticket.deadline, ticket.record, lock.due = now + ttl, nil, math.min(lock.due, now + ttl)
-  file(lock, ticket)
+  prolong(lock, ticket, now + ttl, true)
   touch(lock, ticket)
   inform(ticket, 'check ' .. ticket.id)
   return 'ok'

@@ -27,7 +27,7 @@ local function walk(lock, section, key, judge, paged, from)
     end
     local page = call('ZRANGEBYLEX', INDEX, prefix .. from, prefix .. stem .. '~', 'LIMIT', '0', size == 4 and '4' or size) -- Redis is slow to write a number
     for _, member in ipairs(page) do
-      local position = sub(member, 18)
+      local position = sub(member, #prefix)
       if paged and budget < 1 then
         return false, position
       end
@@ -41,8 +41,17 @@ local function walk(lock, section, key, judge, paged, from)
     if #page < size then
       return nil
     end
-    size = math.min(2 * size, (paged or is_wild(key)) and 256 or 8)
+    size, budget = math.min(2 * size, paged and 256 or 8), budget - 0.3
   end
+end
+
+-- Runs a search with a budget of its own, which it then takes from the call's.
+local function within(allowance, search, ...)
+  local spare = budget - allowance
+  budget = allowance
+  local found = search(...)
+  budget = spare + budget
+  return found
 end
 
 local function accept()

@@ -10,7 +10,14 @@ end
 
 function ops.renew(lock, id, _, ttl)
   local ticket = find(lock, id)
-  return ticket and renew(lock, ticket, ttl) or 'gone'
+  if not ticket or ticket.deadline <= now then
+    return 'gone'
+  end
+  local answer = renew(lock, ticket, ttl)
+  if ticket.role == 'Q' and ticket.request.key then
+    objects().renewed(lock, ticket)
+  end
+  return answer
 end
 
 -- hold: the same, from a client that was told of the ticket's grant. A server

@@ -80,18 +80,12 @@ func (s *Server) wait(ctx context.Context, c client, r lockRequest, busy *holdfa
 func (s *Server) unlock(ctx context.Context, c client, uuid string) {
 	ctx, cancel := inRedis(ctx)
 	defer cancel()
-	b, err := s.locks.find(ctx, uuid)
-	if err != nil {
-		_ = c.send(failure(err))
-		return
-	}
-	err = s.locks.release(ctx, b)
+	dead, err := s.locks.unlock(ctx, uuid)
 	_ = c.send(outcome(err))
 	// A binding without a lock is in nobody's way, so the client need not wait for this.
-	// After any other error it stays, for the client to try again.
-	if err == nil || errors.Is(err, errNoLock) {
+	if dead.id != "" {
 		_ = c.Close()
-		_ = s.locks.unbind(ctx, b)
+		_ = s.locks.unbind(ctx, dead)
 	}
 }
 

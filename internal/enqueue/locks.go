@@ -17,7 +17,10 @@ var (
 )
 
 // locks carries out requests in Redis.
-type locks struct{ *holdfast.Factory }
+type locks struct {
+	*holdfast.Factory
+	recent *recent
+}
 
 func (r lockRequest) ttl() time.Duration { return max(r.timeout, waitqueue.MinTTL) }
 
@@ -60,12 +63,14 @@ func (l locks) wait(ctx context.Context, r lockRequest) (binding, error) {
 
 // keep binds the request's uuid to a fresh lease and leaves both to Redis, or else releases the lease.
 func (l locks) keep(ctx context.Context, r lockRequest, lease *holdfast.Lease) (binding, error) {
+	until := time.Now().Add(r.ttl())
 	held, err := l.bind(ctx, r.uuid, lease, r.ttl())
 	if err != nil {
 		lease.Release(ctx)
 		return binding{}, err
 	}
 	lease.Detach()
+	l.recent.put(held, until)
 	return held, nil
 }
 
@@ -76,6 +81,24 @@ func (l locks) undo(ctx context.Context, b binding) {
 	if err := l.release(ctx, b); err == nil || errors.Is(err, errNoLock) {
 		_ = l.unbind(ctx, b)
 	}
+}
+
+// unlock releases the lock of uuid, and returns the binding that is left without one, if any.
+// After an error other than errNoLock the binding must stay, for the client to try again.
+func (l locks) unlock(ctx context.Context, uuid string) (dead binding, err error) {
+	b, guessed := l.recent.take(uuid)
+	if guessed {
+		err = l.release(ctx, b)
+	}
+	if !guessed || errors.Is(err, errNoLock) {
+		if b, err = l.find(ctx, uuid); err == nil {
+			err = l.release(ctx, b)
+		}
+	}
+	if err != nil && !errors.Is(err, errNoLock) {
+		return binding{}, err
+	}
+	return b, err
 }
 
 func (l locks) release(ctx context.Context, b binding) error {

@@ -182,6 +182,20 @@ func TestTwoServersAndAGoCallerAgree(t *testing.T) {
 	})
 }
 
+func TestUnlockFindsAUUIDThatAnotherServerHasReused(t *testing.T) {
+	t.Parallel()
+	testserver.Each(t, func(t *testing.T, redis *testserver.Server) {
+		one, two := start(t, redis), start(t, redis)
+		one.expect(granted, lockOf("u", "1", "E", "ann"))
+		two.expect(granted, unlockOf("u"))
+		two.expect(granted, lockOf("u", "2", "E", "bob"))
+		one.expect(granted, unlockOf("u"))
+		one.awaitProduct("@", 0, 0)
+		one.awaitUnbound("u")
+		two.expect(noLock, unlockOf("u"))
+	})
+}
+
 func TestLooseAndLongInputWorks(t *testing.T) {
 	each(t, func(t *testing.T, s *site) {
 		s.expect(granted, ` {"OP":1,"eleLock":{"uuid":7,"name":"product","argument":[1.0],"mode":"e","owner":42,"waitTime":null,"timeout":"60000"}}`+"\n")

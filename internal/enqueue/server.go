@@ -64,7 +64,7 @@ func NewServer(f *holdfast.Factory, log *slog.Logger) *Server {
 
 func newServer(f *holdfast.Factory, log *slog.Logger, l limits) *Server {
 	return &Server{
-		locks: locks{f}, log: log, transfer: l.transfer,
+		locks: locks{Factory: f, recent: newRecent()}, log: log, transfer: l.transfer,
 		connections: make(slots, l.connections), waiters: make(slots, l.waiters), listings: make(slots, l.listings),
 	}
 }

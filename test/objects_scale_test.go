@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -153,5 +154,32 @@ func TestOneBatchMayGrantAnOwnerWithWaitersUnderManyNames(t *testing.T) {
 		locks, err := f.ListObjects(e.ctx, objectlock.Filter{})
 		require.NoError(e, err)
 		assert.Len(e, locks, names)
+	}))
+}
+
+func TestCallersThatShareBatchesStillExcludeEachOther(t *testing.T) {
+	testserver.EachReal(t, inTurn(func(e env) {
+		d := e.desk()
+		for round := range 20 {
+			var takers sync.WaitGroup
+			var winners [4]atomic.Int32
+			for i := range 64 {
+				takers.Go(func() {
+					argument := fmt.Sprint("- E ", round, " ", i%len(winners), " x")
+					if round%2 == 1 && i%3 == 0 {
+						argument = strings.Replace(argument, " x", " @", 1)
+					}
+					if lease, err := d.try(argument, holdfast.WithFixedTTL(time.Hour)); err == nil {
+						winners[i%len(winners)].Add(1)
+						lease.Detach()
+					}
+				})
+			}
+			takers.Wait()
+			for i := range winners {
+				assert.EqualValues(e, 1, winners[i].Load())
+			}
+			require.NoError(e, d.Object("@", "@", "@").Reset(e.ctx))
+		}
 	}))
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/holdfast/holdfast"
 	"github.com/holdfast/holdfast/internal/testserver"
+	"github.com/holdfast/holdfast/objectlock"
 )
 
 var oddNames = []string{
@@ -59,7 +60,18 @@ func TestEachNameIsItsOwnLockOnCluster(t *testing.T) {
 
 		cluster := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{e.server.Addr}})
 		e.Cleanup(func() { _ = cluster.Close() })
-		lockOddNames(e, e.use(holdfast.New(e.ctx, cluster, holdfast.WithPrefix("{}app{1}"))))
+		f := e.use(holdfast.New(e.ctx, cluster, holdfast.WithPrefix("{}app{1}")))
+		lockOddNames(e, f)
+
+		// The calls that span shards.
+		names := strings.Split("stuvwxyz", "")
+		e.release(e.held(f.LockAll(e.ctx, names)))
+		for _, name := range names {
+			e.held(f.Objects(name).Lock(e.ctx, objectlock.Shared, nil))
+		}
+		listed, err := f.ListObjects(e.ctx, objectlock.Filter{})
+		require.NoError(e, err)
+		assert.Len(e, listed, len(names))
 
 		slots := map[int64]bool{}
 		for _, key := range node.Keys(e.ctx, "*").Val() {

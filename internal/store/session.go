@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -54,8 +55,12 @@ func (s *Session) Register(ctx context.Context, w Worker) error {
 			c.Exec("INSERT {ignore} INTO holdfast_workers (id, label, expires_at, last_claim) VALUES (?, ?, {now} + ?, ?) {do nothing}",
 				w.Last.Worker, w.Label, w.TTL.Microseconds(), w.Last.Number)
 		}
-		for _, name := range w.Names {
-			c.Exec("INSERT {ignore} INTO holdfast_handlers (name, worker) VALUES (?, ?) {do nothing}", name, w.Last.Worker)
+		for names := range slices.Chunk(w.Names, 100) {
+			var args []any
+			for _, name := range names {
+				args = append(args, name, w.Last.Worker)
+			}
+			c.Exec("INSERT {ignore} INTO holdfast_handlers (name, worker) VALUES (?, ?)"+strings.Repeat(", (?, ?)", len(names)-1)+" {do nothing}", args...)
 		}
 		return nil
 	})

@@ -289,3 +289,23 @@ func TestAResultThatCannotBeSavedHoldsUpNoOther(t *testing.T) {
 		e.untilStats("plain", outbox.Stats{Completed: 40})
 	}, servers...)
 }
+
+func TestOnASlowNetworkNeitherManyNamesNorBigClaimsStopTheWork(t *testing.T) {
+	each(t, func(e env) {
+		const jobs = 200
+		// Each pair shares a key, so a claim parks half of them, with a statement for each.
+		var payloads []task
+		for i := range jobs {
+			payloads = append(payloads, key(i, fmt.Sprint("pair", i/2), fmt.Sprint("own", i)))
+		}
+		distant, _ := e.distant(15 * time.Millisecond)
+		box := distant.box(shortTTL, outbox.WithConcurrency(jobs))
+		for i := range 500 {
+			outbox.Define(box, spec{Name: fmt.Sprint(i)}).Handle(succeed)
+		}
+		outbox.Define(box, keyed).Handle(succeed)
+		e.enqueueMany(outbox.Define(e.box(), keyed), payloads...)
+		e.start(box)
+		e.untilStats("keyed", outbox.Stats{Completed: jobs})
+	}, testdb.MariaDB)
+}

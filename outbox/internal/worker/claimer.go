@@ -41,22 +41,6 @@ type agenda struct {
 	idlers        []chan struct{} // closed when there is nothing to do
 }
 
-// Heard takes in a hint.
-func (w *Worker) Heard(note hint.Note) {
-	w.mu.Lock()
-	if note == (hint.Note{}) {
-		w.surveyBy(0)
-	} else {
-		w.stir(note)
-	}
-	w.mu.Unlock()
-	w.claimer.ring()
-}
-
-func (a *agenda) surveyBy(at mono.Instant) {
-	a.surveyAt = min(a.surveyAt, at)
-}
-
 // claimJobs runs until the worker has been stopped and holds nothing.
 func (w *Worker) claimJobs() error {
 	var pace setback
@@ -139,7 +123,7 @@ func (w *Worker) beginClaims(now mono.Instant, shares []share) func() error {
 		if now >= s.fromTill {
 			s.from, s.fromTill = math.MinInt64, now.Add(frontGap)
 		}
-		want := store.Want{Name: s.Name, Count: s.count, From: s.from, Reach: max(s.count, s.reach/len(shares))}
+		want := store.Want{Name: s.Name, Count: s.count, From: s.from, Reach: max(s.count, min(s.reach, w.most)/len(shares))}
 		if s.Keyed {
 			keyed = append(keyed, want)
 		} else {
@@ -156,11 +140,12 @@ func (w *Worker) beginClaims(now mono.Instant, shares []share) func() error {
 		if err == nil {
 			err = w.claimKeyed(keyed, releases)
 		}
+		w.mu.Lock()
+		defer w.mu.Unlock()
 		if err != nil {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.releases = append(w.releases, releases...)
-			w.surveyNow = true
+			w.releases, w.surveyNow, w.most = append(w.releases, releases...), true, max(1, w.most/2)
+		} else {
+			w.most = min(2*w.most, mostJobs)
 		}
 		return err
 	}
@@ -220,13 +205,6 @@ func (w *Worker) claimPlain(wants []store.Want) error {
 	})
 }
 
-// ranDry follows up a claim that got less than it asked for, where it may have skipped a job that nobody took.
-func (w *Worker) ranDry() {
-	if w.Store.Overreaches {
-		w.surveyBy(mono.Now().Add(2 * surveyGap))
-	}
-}
-
 func (w *Worker) claimKeyed(wants []store.Want, releases []store.Release) error {
 	if len(wants) == 0 && len(releases) == 0 {
 		return nil
@@ -276,47 +254,5 @@ func (w *Worker) abandon() error {
 	w.lost, w.sweepDue = 0, true
 	w.mu.Unlock()
 	w.Announce(hint.Note{})
-	return nil
-}
-
-// survey is the poll. It also finds when the next delayed job is due.
-func (w *Worker) survey() error {
-	began := mono.Now()
-	sightings, err := w.session.Survey(w.life)
-	now := mono.Now()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if err != nil {
-		w.surveyNow = true
-		return err
-	}
-	w.restTill = now.Add(max(surveyGap, min(4*now.Sub(began), w.TTL/beats)))
-	for _, s := range sightings {
-		switch {
-		case w.queues[s.Queue] == nil:
-		case s.Wait <= 0:
-			w.stir(s.Queue)
-			w.progress++
-		default:
-			w.surveyBy(now.Add(s.Wait))
-		}
-	}
-	return nil
-}
-
-// sweep has the next free keys looked at, in case a job was left parked: by a crash,
-// or behind one whose last worker has gone.
-func (w *Worker) sweep() error {
-	releases, err := w.session.FreeKeys(w.life, w.sweptTo, mostJobs)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if err != nil {
-		w.sweepDue = true
-		return err
-	}
-	if w.sweptTo = ""; len(releases) == mostJobs {
-		w.sweptTo, w.sweepDue = releases[mostJobs-1].Key, w.sweepDue || len(w.idlers) > 0 // Drain sees it through
-	}
-	w.releases = append(w.releases, releases...)
 	return nil
 }

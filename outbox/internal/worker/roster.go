@@ -46,10 +46,11 @@ type roster struct {
 	due     []*queue        // those that may have due jobs, the longest unserved first
 	busy    map[*queue]bool // those that hold jobs
 	held    int             // in all
+	most    int             // for the next claim; it shrinks while claims fail, in case they are too slow
 }
 
 func newRoster(concurrency int) roster {
-	return roster{process: &limit{size: concurrency}, lanes: map[string]*limit{}, queues: map[store.Queue]*queue{}, busy: map[*queue]bool{}}
+	return roster{most: mostJobs, process: &limit{size: concurrency}, lanes: map[string]*limit{}, queues: map[store.Queue]*queue{}, busy: map[*queue]bool{}}
 }
 
 func (r *roster) enrol(h Handler) {
@@ -104,7 +105,7 @@ type share struct {
 // quick also gets what it will work off within the horizon, and that takes no slot from others.
 func (r *roster) plan(now mono.Instant) (shares []share, total int) {
 	r.speak(now)
-	room := min(mostJobs, r.process.size+2*mostJobs-r.held)
+	room := min(r.most, r.process.size+2*mostJobs-r.held)
 	for i, q := range r.due {
 		rivals := min(len(r.due)-i, mostQueues-len(shares))
 		if rivals == 0 || total >= room {

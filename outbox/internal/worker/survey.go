@@ -1,0 +1,71 @@
+package worker
+
+import (
+	"github.com/holdfast/holdfast/internal/mono"
+	"github.com/holdfast/holdfast/outbox/internal/hint"
+)
+
+// Heard takes in a hint.
+func (w *Worker) Heard(note hint.Note) {
+	w.mu.Lock()
+	if note == (hint.Note{}) {
+		w.surveyBy(0)
+	} else {
+		w.stir(note)
+	}
+	w.mu.Unlock()
+	w.claimer.ring()
+}
+
+func (a *agenda) surveyBy(at mono.Instant) {
+	a.surveyAt = min(a.surveyAt, at)
+}
+
+// ranDry follows up a claim that got less than it asked for, where it may have skipped a job that nobody took.
+func (w *Worker) ranDry() {
+	if w.Store.Overreaches {
+		w.surveyBy(mono.Now().Add(2 * surveyGap))
+	}
+}
+
+// survey is the poll. It also finds when the next delayed job is due.
+func (w *Worker) survey() error {
+	began := mono.Now()
+	sightings, err := w.session.Survey(w.life)
+	now := mono.Now()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		w.surveyNow = true
+		return err
+	}
+	w.restTill = now.Add(max(surveyGap, min(4*now.Sub(began), w.TTL/beats)))
+	for _, s := range sightings {
+		switch {
+		case w.queues[s.Queue] == nil:
+		case s.Wait <= 0:
+			w.stir(s.Queue)
+			w.progress++
+		default:
+			w.surveyBy(now.Add(s.Wait))
+		}
+	}
+	return nil
+}
+
+// sweep has the next free keys looked at, in case a job was left parked: by a crash,
+// or behind one whose last worker has gone.
+func (w *Worker) sweep() error {
+	releases, err := w.session.FreeKeys(w.life, w.sweptTo, mostJobs)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		w.sweepDue = true
+		return err
+	}
+	if w.sweptTo = ""; len(releases) == mostJobs {
+		w.sweptTo, w.sweepDue = releases[mostJobs-1].Key, w.sweepDue || len(w.idlers) > 0 // Drain sees it through
+	}
+	w.releases = append(w.releases, releases...)
+	return nil
+}

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -11,12 +10,11 @@ import (
 	"os"
 	"regexp"
 	"runtime"
-	"runtime/pprof"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/holdfast/holdfast/internal/testserver"
+	"github.com/holdfast/holdfast/bench/internal/rig"
 )
 
 var (
@@ -47,32 +45,22 @@ func run(ctx context.Context) error {
 	}
 	peers = slices.DeleteFunc(peers, func(c contender) bool { return !wanted.MatchString(c.name) })
 
-	url, serverName := *redisURL, "the given server"
-	if url == "" {
-		programs := testserver.Installed()
-		if len(programs) == 0 {
-			return errors.New("no redis-server on the PATH; install one or give -redis URL")
-		}
-		server, err := programs[0].Start()
-		if err != nil {
-			return err
-		}
-		defer server.Stop()
-		url, serverName = server.URL(), programs[0].Name
+	server, err := rig.StartRedis(*redisURL)
+	if err != nil {
+		return err
 	}
+	defer server.Stop()
+	url := server.URL
+	stopProfile, err := rig.Profile(*profile)
+	if err != nil {
+		return err
+	}
+	defer stopProfile()
 	if *profile != "" {
-		file, err := os.Create(*profile)
-		if err != nil {
-			return err
-		}
-		if err := pprof.StartCPUProfile(file); err != nil {
-			return err
-		}
-		defer pprof.StopCPUProfile()
 		peers = nil
 	}
 
-	fmt.Printf("%s, %s, %d cores; medians of %d rounds of %v\n\n", serverName, runtime.Version(), runtime.NumCPU(), *rounds, *length)
+	fmt.Printf("%s, %s, %d cores; medians of %d rounds of %v\n\n", server.Name, runtime.Version(), runtime.NumCPU(), *rounds, *length)
 	printHeader()
 	for _, w := range workloads {
 		if !selected(w.name) {
@@ -117,9 +105,7 @@ func measure(ctx context.Context, w workload, url string) ([]result, error) {
 		if *verbose {
 			fmt.Fprintf(os.Stderr, "%s, %s: %.0f\n", w.name, contenders[i].name, rates[i])
 		}
-		results[i] = result{rate: median(rates[i]), p99: median(p99s[i])}
+		results[i] = result{rate: rig.Median(rates[i]), p99: rig.Median(p99s[i])}
 	}
 	return results, nil
 }
-
-func median[T cmp.Ordered](values []T) T { return slices.Sorted(slices.Values(values))[len(values)/2] }

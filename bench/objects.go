@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/bench/internal/rig"
 	"github.com/holdfast/holdfast/objectlock"
 )
 
@@ -105,7 +106,7 @@ func (c tableCall) measure(ctx context.Context, rdb *redis.Client, tables []crow
 	for _, entry := range slow {
 		longest = max(longest, entry.Duration)
 	}
-	small, big := median(took[0]), median(took[1])
+	small, big := rig.Median(took[0]), rig.Median(took[1])
 	printCells([]string{
 		c.name, small.Round(time.Microsecond).String(), big.Round(time.Microsecond).String(),
 		fmt.Sprintf("%.2f×", float64(big)/float64(small)), fmt.Sprint("≤ ", longest.Round(100*time.Microsecond)),

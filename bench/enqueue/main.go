@@ -13,13 +13,12 @@ import (
 	"os"
 	"runtime"
 	"runtime/pprof"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/bench/internal/rig"
 	"github.com/holdfast/holdfast/internal/enqueue"
-	"github.com/holdfast/holdfast/internal/testserver"
 )
 
 var (
@@ -42,31 +41,18 @@ func run(ctx context.Context) error {
 	if *rounds < 1 || *length <= 0 || *connections < 1 {
 		return errors.New("-rounds, -time and -connections must be above 0")
 	}
-	url, serverName := *redisURL, "the given server"
-	if url == "" {
-		programs := testserver.Installed()
-		if len(programs) == 0 {
-			return errors.New("no redis-server on the PATH; install one or give -redis URL")
-		}
-		server, err := programs[0].Start()
-		if err != nil {
-			return err
-		}
-		defer server.Stop()
-		url, serverName = server.URL(), programs[0].Name
+	server, err := rig.StartRedis(*redisURL)
+	if err != nil {
+		return err
 	}
-	if *profile != "" {
-		file, err := os.Create(*profile)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		if err := pprof.StartCPUProfile(file); err != nil {
-			return err
-		}
-		defer pprof.StopCPUProfile()
+	defer server.Stop()
+	url := server.URL
+	stopProfile, err := rig.Profile(*profile)
+	if err != nil {
+		return err
 	}
-	fmt.Printf("%s, %s, %d cores; medians of %d rounds of %v\n\n", serverName, runtime.Version(), runtime.NumCPU(), *rounds, *length)
+	defer stopProfile()
+	fmt.Printf("%s, %s, %d cores; medians of %d rounds of %v\n\n", server.Name, runtime.Version(), runtime.NumCPU(), *rounds, *length)
 	return compare(ctx, os.Stdout, url, *rounds, load{clients: *connections, length: *length})
 }
 
@@ -108,10 +94,8 @@ func compare(ctx context.Context, out io.Writer, url string, rounds int, l load)
 			servers[i].rates = append(servers[i].rates, rate)
 		}
 	}
-	ours, bare := median(servers[0].rates), median(servers[1].rates)
+	ours, bare := rig.Median(servers[0].rates), rig.Median(servers[1].rates)
 	fmt.Fprintln(out, "| Connections | holdfast, requests/s | Bare server, requests/s | Ratio |\n| ---: | ---: | ---: | ---: |")
 	fmt.Fprintf(out, "| %d | %.0f | %.0f | %.2f |\n", l.clients, ours, bare, ours/bare)
 	return nil
 }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

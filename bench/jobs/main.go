@@ -9,8 +9,8 @@ import (
 	"os"
 	"regexp"
 	"runtime"
-	"runtime/pprof"
-	"slices"
+
+	"github.com/holdfast/holdfast/bench/internal/rig"
 )
 
 var (
@@ -42,16 +42,11 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if *profile != "" {
-		file, err := os.Create(*profile)
-		if err != nil {
-			return err
-		}
-		if err := pprof.StartCPUProfile(file); err != nil {
-			return err
-		}
-		defer pprof.StopCPUProfile()
+	stopProfile, err := rig.Profile(*profile)
+	if err != nil {
+		return err
 	}
+	defer stopProfile()
 
 	var current site
 	defer current.close()
@@ -94,12 +89,10 @@ func (r race) run(ctx context.Context, s *site) (medians []float64, err error) {
 		if *verbose {
 			fmt.Fprintf(os.Stderr, "%s: %.2f\n", r.name, all)
 		}
-		medians = append(medians, median(all))
+		medians = append(medians, rig.Median(all))
 	}
 	return medians, nil
 }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func (r race) print(server string, figures []float64) {
 	ours, peer, ratio, target := fmt.Sprintf(r.unit, figures[0]), "", "", "none"

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/holdfast/holdfast/bench/internal/rig"
 	"github.com/holdfast/holdfast/internal/testserver"
 	"github.com/holdfast/holdfast/outbox"
 	"github.com/holdfast/holdfast/outbox/redishint"
@@ -30,15 +30,12 @@ type wakeUp struct {
 func (w wakeUp) holdfast(ctx context.Context, a *arena) (float64, error) {
 	role := []string{"holdfast", a.url}
 	if w.redis {
-		if len(testserver.Installed()) == 0 {
-			return 0, errors.New("no redis-server on the PATH")
-		}
-		server, err := testserver.Installed()[0].Start()
+		server, err := rig.StartRedis("")
 		if err != nil {
 			return 0, err
 		}
 		defer server.Stop()
-		role = append(role, server.Addr)
+		role = append(role, strings.TrimPrefix(server.URL, "redis://"))
 	}
 	box, err := a.hintedBox(ctx, role[2:])
 	if err != nil {
@@ -110,7 +107,7 @@ func latency(ctx context.Context, role []string, enqueue func(committing func())
 		}
 		delays = append(delays, float64(started-committed)/1e6)
 	}
-	return median(delays[warmUp:]), nil
+	return rig.Median(delays[warmUp:]), nil
 }
 
 // playWorker prints the time at which each job starts, until it is killed.

@@ -44,6 +44,7 @@ type agenda struct {
 // claimJobs runs until the worker has been stopped and holds nothing.
 func (w *Worker) claimJobs() error {
 	var pace setback
+	giveUpAt := mono.Never // a worker that is stopped between terms allows a beat for the next
 	for {
 		w.mu.Lock()
 		now := mono.Now()
@@ -61,10 +62,13 @@ func (w *Worker) claimJobs() error {
 		}
 		w.mu.Unlock()
 
+		if stopped {
+			giveUpAt = min(giveUpAt, now.Add(w.TTL/beats))
+		}
 		switch {
-		case stopped && quiet && cutOff:
+		case quiet && cutOff && now >= giveUpAt:
 			return errors.Join(fmt.Errorf("%w; other workers will recover its jobs", errCutOff), trouble)
-		case stopped && settled:
+		case stopped && settled && !cutOff:
 			return nil
 		case step != nil:
 			pace.note(w, "claim jobs", step())
@@ -79,7 +83,7 @@ func (w *Worker) nextStep(now mono.Instant) (step func() error, wait time.Durati
 	open := w.open.Err() == nil
 	switch {
 	case !w.inTerm(now):
-		return nil, w.TTL
+		return nil, w.TTL / beats
 	case w.lost != 0:
 		return w.abandon, 0
 	case open && (w.surveyNow || now >= max(w.surveyAt, w.restTill)):

@@ -23,7 +23,7 @@ import (
 
 func TestMain(m *testing.M) {
 	logging.Disable() // of the outages that the tests cause
-	goleak.VerifyTestMain(m)
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction(testserver.Redialler))
 }
 
 const patience = 20 * time.Second

@@ -68,3 +68,7 @@ func Missing(t *testing.T, program string) {
 	}
 	t.Skipf("no %s on the PATH", program)
 }
+
+// Redialler is a goroutine that is no leak: after an outage, go-redis sleeps in it for
+// a second before it sees that its client is closed.
+const Redialler = "github.com/redis/go-redis/v9/internal/pool.(*ConnPool).tryDial"

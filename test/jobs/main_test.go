@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "3"); err != nil {
 		panic(err)
 	}
-	goleak.VerifyTestMain(withServers{m})
+	goleak.VerifyTestMain(withServers{m}, goleak.IgnoreAnyFunction(testserver.Redialler))
 }
 
 type withServers struct{ *testing.M }

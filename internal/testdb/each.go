@@ -84,11 +84,30 @@ func (p Program) newDatabase(t *testing.T) Database {
 	if err != nil {
 		t.Fatal(err)
 	}
-	url, err := server.NewDatabase(t.Context())
+	return server.database(t)
+}
+
+// Private returns a database on a server of the test's own, which it may Crash and Restart.
+func Private(t *testing.T, kind Kind) Database {
+	t.Helper()
+	p, found := Find(kind)
+	if !found {
+		testserver.Missing(t, string(kind)+" server")
+	}
+	server, err := p.Start(Hasty)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Database{Kind: p.Kind, URL: url, Server: server}
+	t.Cleanup(server.Stop)
+	return server.database(t)
+}
+
+func (s *Server) database(t *testing.T) Database {
+	url, err := s.NewDatabase(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Database{Kind: s.Kind, URL: url, Server: s}
 }
 
 // Bouncer returns the address of a PgBouncer in front of the database's server, for the length of the test.

@@ -15,17 +15,21 @@ import (
 	"github.com/holdfast/holdfast/internal/testserver"
 )
 
-// Server is a running server.
+// Server is a running server. Stop, Crash and Restart are for one goroutine at a time.
 type Server struct {
 	Program
 	Addr string
-	// Stop ends the server and deletes its data.
-	Stop func()
 
-	databases atomic.Int64
+	dir        string
+	port       int
+	durability Durability
+	process    *os.Process
+	end        func() // ends the process, and waits for it and its children
+	databases  atomic.Int64
 }
 
 // Durability says whether a server waits for the disk at each commit.
+// Either way a commit reaches the operating system, and so survives a Crash.
 type Durability bool
 
 // Benchmarks need durable servers, and tests do better with hasty ones.
@@ -43,14 +47,42 @@ func (p Program) Start(durability Durability) (*Server, error) {
 	var server *Server
 	if err = p.initialise(dir); err == nil {
 		server, err = testserver.OnFreePort(func(port int) (*Server, error) {
-			stop, err := p.launch(dir, strconv.Itoa(port), durability)
-			return &Server{Program: p, Addr: fmt.Sprint("127.0.0.1:", port), Stop: func() { stop(); _ = os.RemoveAll(dir) }}, err
+			s := &Server{Program: p, Addr: fmt.Sprint("127.0.0.1:", port), dir: dir, port: port, durability: durability}
+			return s, s.Restart()
 		})
 	}
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	return server, nil
+}
+
+// Stop ends the server and deletes its data.
+func (s *Server) Stop() {
+	s.end()
+	_ = os.RemoveAll(s.dir)
+}
+
+// Crash is kill -9 for all of the server's processes.
+func (s *Server) Crash() {
+	killFamily(s.process)
+	s.end()
+}
+
+// Restart runs a crashed server again, on its port and with its data, and returns once it takes connections.
+func (s *Server) Restart() error {
+	cmd, ready, signal := s.mysqlCommand(), "ready for connections", os.Kill
+	if s.Kind == Postgres {
+		cmd, ready, signal = s.postgresCommand(), "ready to accept connections", syscall.SIGQUIT
+		if err := demote(cmd, s.dir); err != nil {
+			return err
+		}
+	}
+	end, err := testserver.Launch(cmd, ready, signal)
+	if err == nil {
+		s.process, s.end = cmd.Process, end
+	}
+	return err
 }
 
 func command(path string, args ...string) *exec.Cmd {
@@ -85,20 +117,18 @@ func (p Program) initialise(dir string) error {
 	return nil
 }
 
-func (p Program) launch(dir, port string, durability Durability) (stop func(), err error) {
-	if p.Kind == Postgres {
-		cmd := command(p.Path, "-D", filepath.Join(dir, "data"), "-h", "127.0.0.1", "-p", port, "-k", dir,
-			"-c", "max_connections=400", "-c", "fsync="+strconv.FormatBool(bool(durability)))
-		if err := demote(cmd, dir); err != nil {
-			return nil, err
-		}
-		return testserver.Launch(cmd, "ready to accept connections", syscall.SIGQUIT)
+func (s *Server) postgresCommand() *exec.Cmd {
+	return command(s.Path, "-D", filepath.Join(s.dir, "data"), "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", s.dir,
+		"-c", "max_connections=400", "-c", "fsync="+strconv.FormatBool(bool(s.durability)))
+}
+
+func (s *Server) mysqlCommand() *exec.Cmd {
+	args := mysqlArgs(s.dir, "--bind-address=127.0.0.1", "--port="+strconv.Itoa(s.port), "--socket="+filepath.Join(s.dir, "socket"),
+		"--max-connections=400", "--loose-mysqlx=OFF")
+	if !s.durability {
+		args = append(args, "--innodb-flush-log-at-trx-commit=2", "--skip-log-bin", "--innodb-file-per-table=OFF")
 	}
-	args := mysqlArgs(dir, "--bind-address=127.0.0.1", "--port="+port, "--socket="+filepath.Join(dir, "socket"), "--max-connections=400", "--loose-mysqlx=OFF")
-	if !durability {
-		args = append(args, "--innodb-flush-log-at-trx-commit=0", "--skip-log-bin", "--innodb-file-per-table=OFF")
-	}
-	return testserver.Launch(command(p.Path, args...), "ready for connections", os.Kill)
+	return command(s.Path, args...)
 }
 
 // NewDatabase creates an empty database and returns its URL.
@@ -118,21 +148,21 @@ func (s *Server) NewDatabase(ctx context.Context) (string, error) {
 }
 
 // StartBouncer starts a PgBouncer in transaction mode in front of the server. It reports false if there is none.
-func (s *Server) StartBouncer(dir string) (bouncer *Server, found bool, err error) {
+func (s *Server) StartBouncer(dir string) (bouncer *testserver.Server, found bool, err error) {
 	path := lookUp("pgbouncer")
 	if path == "" {
 		return nil, false, nil
 	}
-	bouncer, err = testserver.OnFreePort(func(port int) (*Server, error) {
+	bouncer, err = testserver.OnFreePort(func(port int) (*testserver.Server, error) {
 		file := filepath.Join(dir, "pgbouncer.ini")
-		settings := fmt.Sprintf("[databases]\n* = host=127.0.0.1 port=%s user=postgres\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\n"+
-			"unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 5\n", s.Addr[len("127.0.0.1:"):], port)
+		settings := fmt.Sprintf("[databases]\n* = host=127.0.0.1 port=%d user=postgres\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\n"+
+			"unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 5\n", s.port, port)
 		cmd := command(path, file)
 		if err := errors.Join(os.WriteFile(file, []byte(settings), 0o644), demote(cmd, dir)); err != nil { //nolint:gosec // another user reads it
 			return nil, err
 		}
 		stop, err := testserver.Launch(cmd, "process up", os.Kill)
-		return &Server{Program: s.Program, Addr: fmt.Sprint("127.0.0.1:", port), Stop: stop}, err
+		return &testserver.Server{Addr: fmt.Sprint("127.0.0.1:", port), Stop: stop}, err
 	})
 	return bouncer, true, err
 }

@@ -29,10 +29,17 @@ import (
 // safe for concurrent use. A process needs one, and gains most from having just one.
 type Factory struct{ engine *waitqueue.Engine }
 
-// Open connects to the Redis at a redis://, rediss:// (TLS) or unix:// URL, and
-// returns a factory that owns the connection. ctx bounds start-up only.
+// Open connects to the Redis at a URL, and returns a factory that owns the
+// connection. ctx bounds start-up only. Write rediss in place of redis for TLS.
+//
+//	redis://user:password@host:6379/0                 a server, or any node of a Cluster
+//	unix:///run/redis.sock                            a server
+//	redis+sentinel://user:password@s1,s2:26379/NAME/0 the primary that Sentinels call NAME
+//	redis+cluster://user:password@n1:7000,n2:7001     a Cluster
+//
+// The URLs and options of go-redis work too, for all three kinds.
 func Open(ctx context.Context, url string, options ...FactoryOption) (*Factory, error) {
-	rdb, err := server.Dial(url)
+	rdb, err := server.Dial(ctx, url)
 	if err != nil {
 		return nil, err
 	}

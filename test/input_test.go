@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -47,20 +46,15 @@ func TestEachNameIsItsOwnLock(t *testing.T) {
 func TestEachNameIsItsOwnLockOnCluster(t *testing.T) {
 	t.Parallel()
 	testserver.EachProgram(t, func(t *testing.T, p testserver.Program) {
-		busPort, err := testserver.FreePort()
+		cluster, err := p.StartCluster(t.Context(), 0, testserver.Config{})
 		require.NoError(t, err)
-		e := newEnv(t, testserver.Use(t)(p.Start(
-			"--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(busPort), "--cluster-announce-ip", "127.0.0.1")))
-		node := e.redis()
-		require.NoError(e, node.Do(e.ctx, "cluster", "addslotsrange", 0, 16383).Err())
-		e.until("the cluster is up", func() bool { return strings.Contains(node.ClusterInfo(e.ctx).Val(), "cluster_state:ok") })
+		t.Cleanup(cluster.Stop)
+		e := newEnv(t, &testserver.Server{Addr: cluster.Nodes[0].Addr})
 
-		_, err = holdfast.Open(e.ctx, e.server.URL())
+		_, err = holdfast.New(e.ctx, e.redis())
 		require.ErrorContains(e, err, "Cluster")
 
-		cluster := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{e.server.Addr}})
-		e.Cleanup(func() { _ = cluster.Close() })
-		f := e.use(holdfast.New(e.ctx, cluster, holdfast.WithPrefix("{}app{1}")))
+		f := e.open(holdfast.WithPrefix("{}app{1}"))
 		lockOddNames(e, f)
 
 		// The calls that span shards.
@@ -74,8 +68,10 @@ func TestEachNameIsItsOwnLockOnCluster(t *testing.T) {
 		assert.Len(e, listed, len(names))
 
 		slots := map[int64]bool{}
-		for _, key := range node.Keys(e.ctx, "*").Val() {
-			slots[node.ClusterKeySlot(e.ctx, key).Val()] = true
+		for _, node := range cluster.Nodes {
+			for _, key := range node.Client.Keys(e.ctx, "*").Val() {
+				slots[node.Client.ClusterKeySlot(e.ctx, key).Val()] = true
+			}
 		}
 		assert.Len(e, slots, 64)
 	})

@@ -61,7 +61,7 @@ func Command() *cobra.Command {
 
 // run plays the scenes under a prefix of their own, whose keys and tables it then deletes.
 func run(ctx context.Context, url, databaseURL string, out io.Writer) error {
-	rdb, err := server.Dial(url)
+	rdb, err := server.Dial(ctx, url)
 	if err != nil {
 		return err
 	}
@@ -72,8 +72,15 @@ func run(ctx context.Context, url, databaseURL string, out io.Writer) error {
 	}
 	defer db.Close()
 	id := strings.ToLower(rand.Text()[:8])
-	layout := shard.Layout{Prefix: "holdfast:demo-" + id, Shards: 1}
-	defer rdb.Del(context.WithoutCancel(ctx), layout.Keys(0)...)
+	layout := shard.Layout{Prefix: "holdfast:demo-" + id}
+	if layout.Shards, err = server.Shards(rdb); err != nil {
+		return err
+	}
+	defer func() {
+		for i := range layout.Shards {
+			rdb.Del(context.WithoutCancel(ctx), layout.Keys(i)...)
+		}
+	}()
 
 	s := &stage{url: url, prefix: layout.Prefix, out: out, shop: shop{db: db, rdb: rdb, prefix: "holdfast_demo_" + id + "_"}}
 	defer s.shop.demolish(ctx)

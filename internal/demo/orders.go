@@ -17,7 +17,7 @@ import (
 // shop is the demo's tables, whose names all begin with its prefix.
 type shop struct {
 	db     *database.Database
-	rdb    *redis.Client
+	rdb    redis.UniversalClient
 	prefix string
 }
 

@@ -98,7 +98,7 @@ func (s *stage) crash(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		connection, err := server.Dial(s.url)
+		connection, err := server.Dial(ctx, s.url)
 		if err != nil {
 			return err
 		}

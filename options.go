@@ -50,3 +50,12 @@ func WithOwner(owner string) Option { return waitqueue.WithOwner(owner) }
 // WithPrefix sets the namespace of the factory's keys and channels, "holdfast"
 // by default. Factories with different prefixes share no locks.
 func WithPrefix(prefix string) FactoryOption { return waitqueue.WithPrefix(prefix) }
+
+// WithReplicaAcks sets the most replicas that a grant, renewal or other change waits for. By
+// default it waits for all of them. With fewer, a failover can lose a lease; 0 waits for none.
+func WithReplicaAcks(most int) FactoryOption { return waitqueue.WithReplicaAcks(most) }
+
+// WithFailoverTime sets how long locks pause when a replica stops answering, before they go
+// on without it: 30 seconds by default. It must be longer than a primary that has been
+// replaced can go on taking writes, which on Cluster is cluster-node-timeout.
+func WithFailoverTime(d time.Duration) FactoryOption { return waitqueue.WithFailoverTime(d) }

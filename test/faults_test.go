@@ -438,5 +438,5 @@ func TestAbandonedRecordsAreSweptAway(t *testing.T) {
 	e.status(survivor.Mutex("other"))
 	e.untilClean()
 	fields, _ := server.HKeys("holdfast:{0}:state")
-	assert.Len(e, fields, 6, "the shard's own five, and the survivor's slot")
+	assert.Len(e, fields, 8, "the shard's own seven, and the survivor's slot")
 }

@@ -30,7 +30,7 @@ func TestStatusCoversAllProcessesInOneRoundTrip(t *testing.T) {
 		p := e.proxy()
 		here, there := p.borrow().Semaphore("s", 3), e.open().Semaphore("s", 3)
 		assert.Equal(e, holdfast.Status{Size: 3, Available: 3}, e.status(here))
-		assert.Equal(e, 4, p.calls(), "three to start, and one")
+		assert.Equal(e, 3, p.calls(), "two to start, and one")
 		assert.Empty(e, e.traces())
 
 		lease := e.held(there.Acquire(e.ctx, 2, holdfast.WithOwner("alice")))

@@ -106,7 +106,9 @@ func (q *Queue) attempt(ctx context.Context, t *ticket, d demand) error {
 		op.Verb = "take_more"
 	}
 
-	answer, err := q.lane().file(ctx, t, op, d.mode)
+	l := q.lane()
+	l.Cover(d.unaware())
+	answer, err := l.file(ctx, t, op, d.mode)
 	if err != nil {
 		return err
 	}
@@ -121,8 +123,8 @@ func (q *Queue) attempt(ctx context.Context, t *ticket, d demand) error {
 		t.discard()
 		return q.refusal(op, answer.Line)
 	}
-	if err == nil && doubtful {
-		answer, err = t.lane.Do(ctx, t.op("hold", d.lifetime()), d.mode)
+	if err == nil {
+		answer, err = t.confirm(ctx, d, answer, doubtful)
 	}
 	if err == nil {
 		err = t.lease(d, answer)
@@ -136,6 +138,7 @@ func (q *Queue) attempt(ctx context.Context, t *ticket, d demand) error {
 // awaitGrant waits in line. The grant has only what was left of the place, so it
 // needs confirming if that is too little, or if its time must count from now. It
 // also does if its notice came before the answer: nothing says which is the newer.
+// And where there are replicas, a notice does not say that they have the grant.
 func (t *ticket) awaitGrant(ctx context.Context, d demand, queued shard.Answer) (doubtful bool, err error) {
 	t.lane.engine.mu.Lock()
 	overtaken := t.token != 0
@@ -143,7 +146,19 @@ func (t *ticket) awaitGrant(ctx context.Context, d demand, queued shard.Answer) 
 	t.lane.engine.mu.Unlock()
 
 	err = t.wait(ctx, t.lane.engine.refusing)
-	return overtaken || d.fixedTTL != 0 || t.timeLeft(mono.Now()) < d.lifetime()/2, err
+	return overtaken || d.fixedTTL != 0 || t.timeLeft(mono.Now()) < d.lifetime()/2 || t.lane.Replicated(), err
+}
+
+// confirm renews a grant if it is doubtful, and again for as long as the replicas do not have it.
+func (t *ticket) confirm(ctx context.Context, d demand, answer shard.Answer, doubtful bool) (_ shard.Answer, err error) {
+	for doubtful || (answer.Unreplicated && t.hear(answer)) {
+		if answer.Unreplicated && d.mode == shard.Plain {
+			return answer, shard.ErrUnreplicated
+		}
+		answer, err = t.lane.Do(ctx, t.op("hold", d.lifetime()), d.mode)
+		doubtful = false
+	}
+	return answer, err
 }
 
 // lease takes in the answer, if there is a new one, and turns the granted ticket

@@ -81,16 +81,12 @@ func (e *Engine) gather(ctx context.Context, lease *Lease, names []string, d dem
 		}
 		lease.parts = append(lease.parts, part)
 	}
-	err := lease.eachPart(func(part *Lease) (err error) {
-		var answer shard.Answer
-		t := &part.ticket
-		if d.fixedTTL != 0 {
-			answer, err = t.lane.Do(ctx, t.op("hold", d.fixedTTL), d.mode)
-		}
+	err := lease.eachPart(func(part *Lease) error {
+		answer, err := part.ticket.confirm(ctx, d, shard.Answer{}, d.fixedTTL != 0)
 		if err != nil {
 			return err
 		}
-		return t.lease(d, answer)
+		return part.ticket.lease(d, answer)
 	})
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -1,6 +1,7 @@
 package waitqueue
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -32,6 +33,7 @@ type Engine struct {
 	refusing chan struct{} // closed, under mu, when shutdown begins
 	vacated  chan struct{} // closed once it has, and awaited is 0
 	audience audience
+	redial   chan struct{} // asks the inbox for a new connection
 
 	mu      sync.Mutex // guards what follows, and the state of every ticket
 	tickets map[uuid.UUID]*ticket
@@ -47,6 +49,8 @@ type lane struct {
 	// The keeper's, guarded by engine.mu.
 	backlog  []*ticket // due for renewal
 	couriers int
+
+	mail mailCheck // guarded by engine.mu
 }
 
 // Start checks the server and starts an engine on it; ctx bounds only that. The
@@ -90,6 +94,7 @@ func newEngine(rdb redis.UniversalClient, hangUp func() error, options []Factory
 		hangUp:   hangUp,
 		refusing: make(chan struct{}),
 		vacated:  make(chan struct{}),
+		redial:   make(chan struct{}, 1),
 		tickets:  map[uuid.UUID]*ticket{},
 	}
 	e.life, e.stop = context.WithCancel(context.Background())
@@ -97,33 +102,48 @@ func newEngine(rdb redis.UniversalClient, hangUp func() error, options []Factory
 	e.keeper.init(e)
 	e.audience.init(e)
 	for i := range shards {
-		e.lanes = append(e.lanes, &lane{Shard: shard.New(rdb, e.layout, i, e.client), engine: e})
+		l := &lane{Shard: shard.New(rdb, e.layout, i, e.client), engine: e}
+		l.Replication, l.NewEpoch = cfg.replication, l.newEpoch
+		e.lanes = append(e.lanes, l)
 	}
 	return e, nil
 }
 
 // run checks the server, starts the other workers and then serves the inbox.
 func (e *Engine) run(rdb redis.UniversalClient, started chan<- error) {
-	if err := server.Check(e.life, rdb); err != nil {
+	if err := e.check(rdb); err != nil {
 		started <- err
 		return
 	}
 	for _, s := range e.lanes {
-		if err := s.Check(e.life); err != nil {
-			started <- err
-			return
-		}
 		e.workers.Go(func() { s.Run(e.life) })
 	}
 	e.workers.Go(e.keeper.run)
 
-	in := inbox.Inbox{Client: rdb, Channels: e.layout.Channels(e.client), Message: e.receive, Resumed: e.resume}
+	in := inbox.Inbox{Client: rdb, Channels: e.layout.Channels(e.client), Message: e.receive, Resumed: e.resume, Redial: e.redial}
 	in.Run(e.life, func(err error) {
 		if err != nil {
 			err = shard.Classify(err)
 		}
 		started <- err
 	})
+}
+
+func (e *Engine) check(rdb redis.UniversalClient) error {
+	if err := server.Check(e.life, rdb, e.lanes[0].MostAcks > 0); err != nil {
+		return err
+	}
+	errs := make([]error, min(len(e.lanes), 8)) // side by side, but few enough for a small connection pool
+	var checks sync.WaitGroup
+	for first := range errs {
+		checks.Go(func() {
+			for i := first; i < len(e.lanes) && errs[first] == nil; i += len(errs) {
+				errs[first] = e.lanes[i].Check(e.life)
+			}
+		})
+	}
+	checks.Wait()
+	return cmp.Or(errs...)
 }
 
 // register, unregister and allTickets need e.mu.

@@ -49,6 +49,7 @@ const (
 	errReset        ending = "the lock was reset"
 	errReleasedByID ending = "it was released by id"
 	errGone         ending = "it is no longer in Redis"
+	errDataLost     ending = "Redis has lost data"
 	errWoken        ending = "there was a release"
 )
 

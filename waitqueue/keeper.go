@@ -155,7 +155,6 @@ func (k *keeper) renew(l *lane) bool {
 	}
 	ctx, cancel := context.WithTimeout(k.engine.life, longestLeaseInterval)
 	defer cancel()
-	sent := mono.Now()
 	answers, err := l.Send(ctx, ops)
 
 	k.engine.mu.Lock()
@@ -163,10 +162,12 @@ func (k *keeper) renew(l *lane) bool {
 	now := mono.Now()
 	for i, t := range tickets {
 		switch {
-		case err == nil && answers[i] == shard.Again:
+		case err == nil && answers[i].Line == shard.Again:
 			k.hasten(t, now)
 		case err == nil:
-			t.update(shard.Answer{Line: answers[i], Sent: sent}, now)
+			if t.update(answers[i], now) && answers[i].Unreplicated {
+				k.hasten(t, now.Add(t.interval()/4))
+			}
 		case t.leased || errors.Is(err, ErrUnavailable):
 			k.hasten(t, now.Add(t.interval()/4))
 		default:

@@ -85,6 +85,8 @@ func (l *Lease) Extend(ctx context.Context, d time.Duration) error {
 	answer, err := t.lane.Do(ctx, t.op("extend", d), shard.Plain)
 	if err == nil && !t.hear(answer) {
 		err = failure(l.Name(), answer.Line)
+	} else if answer.Unreplicated {
+		err = shard.ErrUnreplicated
 	}
 	if ended := l.held(); ended != nil {
 		return ended

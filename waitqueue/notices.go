@@ -2,6 +2,7 @@ package waitqueue
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 
 	"github.com/google/uuid"
@@ -27,6 +28,10 @@ func (e *Engine) receive(message string) {
 					l.change()
 				}
 			})
+		case "after":
+			if index, _ := strconv.Atoi(subject); index < len(e.lanes) && !e.lanes[index].follows(line.Int64(), line.Int64()) {
+				e.audience.tellGap()
+			}
 		case "gap":
 			e.audience.tell(subject, (*listener).gap)
 		default:
@@ -49,16 +54,5 @@ func (e *Engine) notify(verb string, id uuid.UUID, line shard.Words) {
 			t.unchecked = !t.leased
 			e.keeper.hasten(t, mono.Now())
 		}
-	}
-}
-
-// resume makes up for the messages that a broken connection may have lost.
-func (e *Engine) resume() {
-	e.audience.tellGap()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	now := mono.Now()
-	for t := range e.allTickets {
-		e.keeper.hasten(t, now)
 	}
 }

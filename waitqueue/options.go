@@ -1,8 +1,12 @@
 package waitqueue
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"time"
+
+	"github.com/holdfast/holdfast/internal/shard"
 )
 
 // Limits on what callers pass in. Past one, a call fails at once.
@@ -21,7 +25,10 @@ const (
 	MaxSize int64 = 1e15
 )
 
-const defaultTTL = 15 * time.Second
+const (
+	defaultTTL          = 15 * time.Second
+	defaultFailoverTime = 30 * time.Second
+)
 
 // Priority orders waiters: higher first, then by arrival at Redis. Any number
 // is valid. The order is strict, so higher priorities can starve lower ones.
@@ -77,30 +84,47 @@ func WithNote(note string) Option {
 }
 
 // WithPrefix is documented at holdfast.WithPrefix.
-func WithPrefix(prefix string) FactoryOption { return prefixOption(prefix) }
+func WithPrefix(prefix string) FactoryOption {
+	return factoryOption(func(c *config) { c.prefix = prefix })
+}
 
-type prefixOption string
+// WithReplicaAcks is documented at holdfast.WithReplicaAcks.
+func WithReplicaAcks(most int) FactoryOption {
+	return factoryOption(func(c *config) { c.replication.MostAcks = most })
+}
 
-func (p prefixOption) configure(c *config) { c.prefix = string(p) }
+// WithFailoverTime is documented at holdfast.WithFailoverTime.
+func WithFailoverTime(d time.Duration) FactoryOption {
+	return factoryOption(func(c *config) { c.replication.FailoverTime = d })
+}
+
+type factoryOption func(*config)
+
+func (o factoryOption) configure(c *config) { o(c) }
 
 func (o Option) configure(c *config) { c.defaults = c.defaults.with([]Option{o}) }
 
 type config struct {
-	prefix   string
-	defaults settings
+	prefix      string
+	defaults    settings
+	replication shard.Replication
 }
 
 func newConfig(options []FactoryOption) (config, error) {
 	c := config{prefix: "holdfast", defaults: settings{ttl: defaultTTL}}
+	c.replication = shard.Replication{MostAcks: math.MaxInt, FailoverTime: defaultFailoverTime}
 	for _, option := range options {
 		if option != nil {
 			option.configure(&c)
 		}
 	}
-	if err := checkName("the prefix", c.prefix); err != nil {
-		return c, err
+	switch r := c.replication; {
+	case r.MostAcks < 0:
+		return c, fmt.Errorf("holdfast: the count of %d replica acknowledgements is negative", r.MostAcks)
+	case r.FailoverTime <= 0 || r.FailoverTime > MaxTTL:
+		return c, fmt.Errorf("holdfast: the failover time is %v, but must be above 0 and at most %v", r.FailoverTime, MaxTTL)
 	}
-	return c, c.defaults.check()
+	return c, cmp.Or(checkName("the prefix", c.prefix), c.defaults.check())
 }
 
 type settings struct {
@@ -132,6 +156,15 @@ func (s settings) lifetime() time.Duration {
 
 // place is how long a place in line outlives its process.
 func (s settings) place() time.Duration { return min(s.lifetime(), longestPlace) }
+
+// unaware is how long a holder may go on after Redis has lost its lease. For a fixed
+// TTL, which may be very long, that is only until it next asks how the lease stands.
+func (s settings) unaware() time.Duration {
+	if s.fixedTTL != 0 {
+		return min(s.fixedTTL, longestLeaseInterval+time.Second)
+	}
+	return s.ttl
+}
 
 func (s settings) check() error {
 	switch ttl := s.lifetime(); {

@@ -131,6 +131,9 @@ func (q *Queue) send(ctx context.Context, op shard.Op) (shard.Words, error) {
 	if outcome := line.Next(); outcome != "ok" && outcome != "held" {
 		return "", q.refusal(op, answer.Line)
 	}
+	if answer.Unreplicated {
+		return "", shard.ErrUnreplicated
+	}
 	return line, nil
 }
 
@@ -165,6 +168,8 @@ func (q *Queue) refusal(op shard.Op, answer shard.Words) error {
 	switch line.Next() {
 	case "busy":
 		return &BusyError{Name: q.name, Owner: line.Text()}
+	case "closed":
+		return shard.ErrRecovering
 	case "gone":
 		return fmt.Errorf("%w: %s on %q", ErrNotHeld, op.ID, q.name)
 	case "superseded":

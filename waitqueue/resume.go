@@ -79,7 +79,7 @@ func (t *ticket) resume(held entry, sent mono.Instant) error {
 	t.lane.engine.mu.Lock()
 	defer t.lane.engine.mu.Unlock()
 	t.claim, t.token = &claim{object: newObject(held.Argument), mode: held.Mode}, held.Token
-	t.prolong(sent, held.TimeLeft)
+	t.prolong(shard.Answer{Sent: sent}, held.TimeLeft)
 	if t.ended == nil && t.timeLeft(now) <= 0 {
 		t.end(errExpired)
 	}

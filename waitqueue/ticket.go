@@ -161,15 +161,18 @@ func (t *ticket) discard() (blocker string) {
 func (t *ticket) update(answer shard.Answer, now mono.Instant) bool {
 	t.expire(now) // news that comes after the deadline does not revive a lease
 	line := answer.Line
-	switch line.Next() {
+	switch outcome := line.Next(); outcome {
 	case "held":
 		t.grant(line.Int64())
-		t.prolong(answer.Sent, line.Duration())
-	case "queued":
-		t.prolong(answer.Sent, line.Duration())
+		t.prolong(answer, line.Duration())
+	case "queued", "watching":
+		t.prolong(answer, line.Duration())
 		due := line.Duration()
 		if t.queued == nil {
 			t.queued = &queued{changed: make(chan struct{}, 1)}
+		}
+		if outcome == "watching" {
+			t.lane.expect(line.Int64(), now)
 		}
 		t.queued.blocker = line.Text()
 		// Nobody else may be left to call Redis when the holder's time is up.
@@ -189,14 +192,18 @@ func (t *ticket) update(answer shard.Answer, now mono.Instant) bool {
 
 // prolong counts from when the request was sent, and keeps a margin for the
 // drift between clocks and for this process to act on the deadline.
-func (t *ticket) prolong(sent mono.Instant, left time.Duration) {
+// Time that the replicas may not have counts for nothing.
+func (t *ticket) prolong(answer shard.Answer, left time.Duration) {
 	margin := left/100 + 10*time.Millisecond
-	deadline := int64(sent.Add(left - margin))
+	deadline := int64(answer.Sent.Add(left - margin))
+	if answer.Unreplicated {
+		deadline = min(deadline, t.deadline.Load())
+	}
 	switch c := t.claim; {
 	case c == nil:
 		t.deadline.Store(max(t.deadline.Load(), deadline))
-	case sent >= c.heard:
-		c.heard = sent
+	case answer.Sent >= c.heard:
+		c.heard = answer.Sent
 		if t.deadline.Swap(deadline) > deadline && t.leased {
 			t.lane.engine.keeper.place(t)
 		}

@@ -3,6 +3,7 @@ package inbox
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,6 +28,8 @@ type Inbox struct {
 	Message func(payload string)
 	// Resumed is called after messages may have been lost, before any later one.
 	Resumed func()
+	// Redial, if not nil, asks for a new connection: one that answers pings may yet be to the wrong server.
+	Redial <-chan struct{}
 }
 
 // Run delivers messages until ctx ends. It reports to started, once, whether
@@ -46,6 +49,8 @@ func (in *Inbox) Run(ctx context.Context, started func(error)) {
 		case <-ctx.Done():
 			return
 		case <-time.After(redialPause):
+			// On Cluster the first channel picks the node, and any node will do.
+			in.Channels = slices.Concat(in.Channels[1:], in.Channels[:1])
 			_ = in.listen(ctx, in.Resumed) // whatever the error, the cure is a new connection
 		}
 	}
@@ -59,7 +64,7 @@ func (in *Inbox) listen(ctx context.Context, live func()) error {
 	defer pinger.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	pinger.Go(func() { pingThenClose(ctx, pubsub) })
+	pinger.Go(func() { in.pingThenClose(ctx, pubsub) })
 
 	if err := pubsub.Subscribe(ctx, in.Channels...); err != nil {
 		return err
@@ -82,15 +87,17 @@ func (in *Inbox) listen(ctx context.Context, live func()) error {
 	}
 }
 
-func pingThenClose(ctx context.Context, pubsub *redis.PubSub) {
+func (in *Inbox) pingThenClose(ctx context.Context, pubsub *redis.PubSub) {
+	defer pubsub.Close()
 	ticker := time.NewTicker(pingEvery)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ticker.C:
 			_ = pubsub.Ping(ctx) // the reader notices a missing pong
+		case <-in.Redial:
+			return
 		case <-ctx.Done():
-			_ = pubsub.Close()
 			return
 		}
 	}

@@ -28,25 +28,28 @@ func Shards(rdb redis.UniversalClient) (int, error) {
 	return 1, nil
 }
 
-// Check refuses a server whose settings would break the locks.
-func Check(ctx context.Context, rdb redis.UniversalClient) error {
+// Check refuses a server whose settings would break the locks. If acknowledged, changes are to wait for its replicas.
+func Check(ctx context.Context, rdb redis.UniversalClient, acknowledged bool) error {
 	cluster, isCluster := rdb.(*redis.ClusterClient)
 	if !isCluster {
-		return checkNode(ctx, rdb, false)
+		return checkNode(ctx, rdb, false, acknowledged)
 	}
 	if err := cluster.Ping(ctx).Err(); err != nil {
 		return shard.Classify(err)
 	}
 	return cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error {
-		return checkNode(ctx, node, true)
+		return checkNode(ctx, node, true, acknowledged)
 	})
 }
 
-func checkNode(ctx context.Context, node redis.UniversalClient, viaCluster bool) error {
+func checkNode(ctx context.Context, node redis.UniversalClient, viaCluster, acknowledged bool) error {
 	info := redis.NewInfoCmd(ctx, "info")
 	if err := node.Process(ctx, info); err != nil {
 		if err = shard.Classify(err); errors.Is(err, shard.ErrUnavailable) {
 			return err
+		}
+		if acknowledged && hasReplicas(ctx, node) {
+			return fmt.Errorf("holdfast: this Redis has replicas, which cannot be counted without INFO; give the user +info: %w", err)
 		}
 		return nil // the server keeps its settings to itself
 	}
@@ -61,4 +64,9 @@ func checkNode(ctx context.Context, node redis.UniversalClient, viaCluster bool)
 		return errors.New("holdfast: this Redis is a node of a Cluster; give a *redis.ClusterClient to holdfast.New")
 	}
 	return nil
+}
+
+func hasReplicas(ctx context.Context, node redis.UniversalClient) bool {
+	replicas, _ := node.Do(ctx, "wait", 1, 100).Int() // a user who may not even ask cannot know
+	return replicas > 0
 }

@@ -15,19 +15,37 @@ type batch struct {
 	sequence int64
 	dated    mono.Instant // its validity counts from here
 	ops      []Op
-	answers  []Words
+
+	answers      []Words
+	unreplicated bool // some replica may not have what they tell of
+}
+
+// newUnslotted returns a batch that the shard need not remember.
+func newUnslotted(ops []Op) *batch { return &batch{slot: noSlot, dated: mono.Now(), ops: ops} }
+
+func (b *batch) binding() bool {
+	for i := range b.ops {
+		if b.ops[i].binding() {
+			return true
+		}
+	}
+	return false
+}
+
+func (b *batch) answer(i int, sent mono.Instant) Answer {
+	return Answer{Line: b.answers[i], Sent: sent, Unreplicated: b.unreplicated && b.ops[i].binding()}
 }
 
 // encode returns the whole command.
-func (b *batch) encode(s *Shard, notAfter int64) []any {
-	ops := b.ops
+func (b *batch) encode(s *Shard, terms, token string) []any {
+	ops, notAfter := b.ops, s.serverStart.Load()+seconds(b.dated.Add(validity))
 	var ids strings.Builder
 	ids.Grow(idLength * len(ops))
 	for i := range ops {
 		writeID(&ids, ops[i].ID)
 	}
-	args := make([]any, 0, len(s.preamble)+len(ops)+12)
-	args = append(append(args, s.preamble...), notAfter, firstSequence+b.sequence, ids.String(), b.slot)
+	args := make([]any, 0, len(s.preamble)+len(ops)+14)
+	args = append(append(args, s.preamble...), terms, notAfter, firstSequence+b.sequence, ids.String(), b.slot)
 	for i := range ops {
 		args = append(args, ops[i].Field)
 	}
@@ -39,7 +57,7 @@ func (b *batch) encode(s *Shard, notAfter int64) []any {
 		args = append(args, action.Verb, action.Number, action.Request.encode(s.client), n)
 		ops = ops[n:]
 	}
-	return args
+	return append(args, token)
 }
 
 // decode fills in the answers, and returns the result's first line.

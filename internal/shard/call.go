@@ -30,6 +30,8 @@ const (
 type Answer struct {
 	Line Words
 	Sent mono.Instant // the operation did not run before this
+	// Unreplicated means that a failover may undo the operation, so nobody may rely on it yet.
+	Unreplicated bool
 }
 
 // call is an operation on its way.

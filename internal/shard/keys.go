@@ -52,7 +52,6 @@ func (l Layout) format() string {
 	return strconv.Itoa(formatVersion) + "/" + strconv.Itoa(l.Shards)
 }
 
-// noSlot is the slot of a call that the shard need not remember.
 const noSlot = "#"
 
 func slotField(client string, slot int) string {

@@ -3,6 +3,7 @@ package shard
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -32,64 +33,105 @@ var (
 )
 
 // Check verifies that the shard is usable and agrees with this client's layout.
+// It gives an outage a moment to pass, since the shard may be on its way to another node.
 func (s *Shard) Check(ctx context.Context) error {
-	if err := probeScript.Run(ctx, s.rdb, s.keys, s.channel).Err(); err != nil {
+	for began := mono.Now(); ; time.Sleep(firstPause) {
+		err := s.checkOnce(ctx)
+		if !errors.Is(err, ErrUnavailable) || ctx.Err() != nil || mono.Now().Sub(began) > persistence {
+			return err
+		}
+	}
+}
+
+func (s *Shard) checkOnce(ctx context.Context) error {
+	now, err := probeScript.Run(ctx, s.rdb, s.keys, s.channel).Int64()
+	if err != nil {
 		return Classify(err)
 	}
-	// The first call only learns the server's time.
-	_, err := s.Send(ctx, nil)
-	if errors.Is(err, errLate) {
-		_, err = s.Send(ctx, nil)
-	}
+	s.setClock(now)
+	_, err = s.Send(ctx, nil)
 	return err
 }
 
 // Send runs operations at once, beside the slots, so they must be harmless to
 // repeat or reorder. An operation that was not run is answered by Again.
-func (s *Shard) Send(ctx context.Context, ops []Op) ([]Words, error) {
-	b := batch{slot: noSlot, dated: mono.Now(), ops: ops}
-	err := s.evaluate(ctx, &b)
-	return b.answers, err
+func (s *Shard) Send(ctx context.Context, ops []Op) ([]Answer, error) {
+	b := newUnslotted(ops)
+	sent := b.dated
+	if err := s.evaluate(ctx, b); err != nil {
+		return nil, err
+	}
+	answers := make([]Answer, len(ops))
+	for i := range answers {
+		answers[i] = b.answer(i, sent)
+	}
+	return answers, nil
 }
 
-// evaluate makes one call of the script.
+// evaluate runs a batch, and waits for the replicas to have it if that matters.
 func (s *Shard) evaluate(ctx context.Context, b *batch) error {
-	notAfter := s.serverStart.Load() + seconds(b.dated.Add(validity))
-	args := b.encode(s, notAfter)
-	result, err := s.sendOnce(ctx, args)
-	if redis.HasErrorPrefix(err, "NOSCRIPT") {
-		result, err = s.sendOnce(ctx, append([]any{"eval", batchSource}, args[2:]...))
+	sent, text, token := s.memory.recall()
+	binding := b.binding()
+	first := wait{timeout: briefWait}
+	if binding {
+		first.replicas = s.acksFor(sent)
+	}
+	h, acks, err := s.call(ctx, b, sent, text, token, first)
+
+	if needed := s.acksFor(h.terms); err == nil && acks < needed && (binding || h.epoch != sent.epoch) {
+		h, acks, err = s.call(ctx, b, sent, text, token, wait{needed, longWait})
+		if err == nil && acks < min(needed, s.acksFor(h.terms)) {
+			h.terms, err = s.reportShortage(ctx, h.terms, acks)
+		}
 	}
 	if err != nil {
-		outage := Classify(err)
-		s.outage.Store(&outage)
-		return outage
+		return err
 	}
-	s.outage.Store(nil)
+	b.unreplicated = acks < s.acksFor(h.terms)
+	if !s.learn(sent, h, !b.unreplicated) {
+		return errOvertaken
+	}
 
-	header := b.decode(result)
-	sequence := header.Next()
-	s.serverStart.Store(header.Int64() - seconds(mono.Now()))
-	if sequence == "late" {
-		return errLate
-	}
-	if strings.HasPrefix(sequence, "!") {
-		s.sweep()
+	switch {
+	case h.closedFor > 0:
+		_ = s.noteOutage(fmt.Errorf("%w, for %v more", ErrRecovering, h.closedFor))
+	case b.unreplicated && binding:
+		_ = s.noteOutage(ErrUnreplicated)
+	default:
+		s.outage.Store(nil)
 	}
 	return nil
 }
 
-// unrepeated is a command that go-redis does not resend. Its copies would still
-// hold the operations of callers who have been told that they failed.
-type unrepeated struct{ *redis.StringCmd }
+// call makes one call of the script, and returns how many replicas have its effect.
+func (s *Shard) call(ctx context.Context, b *batch, sent terms, text, token string, w wait) (h header, acks int, err error) {
+	args := b.encode(s, text, token)
+	result, acks, err := s.sendOnce(ctx, args, w)
+	if redis.HasErrorPrefix(err, "NOSCRIPT") {
+		result, acks, err = s.sendOnce(ctx, append([]any{"eval", batchSource}, args[2:]...), w)
+	}
+	if err != nil {
+		s.reroute(ctx)
+		return h, 0, s.noteOutage(Classify(err))
+	}
 
-func (unrepeated) NoRetry() bool { return true }
-
-func (s *Shard) sendOnce(ctx context.Context, args []any) (string, error) {
-	command := redis.NewStringCmd(ctx, args...)
-	command.SetFirstKeyPos(3)
-	err := s.rdb.Process(ctx, unrepeated{command})
-	return command.Val(), err
+	line := b.decode(result)
+	sequence := line.Next()
+	s.setClock(line.Int64())
+	if sequence == "late" {
+		return h, 0, errLate
+	}
+	if strings.HasPrefix(sequence, "!") {
+		s.sweep()
+	}
+	return readHeader(line, sent), acks, nil
 }
+
+func (s *Shard) noteOutage(err error) error {
+	s.outage.Store(&err)
+	return err
+}
+
+func (s *Shard) setClock(now int64) { s.serverStart.Store(now - seconds(mono.Now())) }
 
 func seconds(i mono.Instant) int64 { return int64(time.Duration(i) / time.Second) }

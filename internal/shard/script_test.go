@@ -18,6 +18,7 @@ func eachShard(t *testing.T, test func(t *testing.T, s *Shard, rdb *redis.Client
 		rdb := redis.NewClient(&redis.Options{Addr: server.Addr})
 		defer rdb.Close()
 		s := New(rdb, Layout{Prefix: "test", Shards: 1}, 0, "client")
+		s.NewEpoch = func(bool) { t.Error("the epoch has changed") }
 		require.NoError(t, s.Check(t.Context()))
 		test(t, s, rdb)
 	})

@@ -22,6 +22,11 @@ const (
 // which takes all of them at once. There is no timer: batches grow only as
 // large as the load makes them.
 type Shard struct {
+	Replication
+	// NewEpoch is called when the shard turns out to be in another server process, or to
+	// have lost data. It comes before any answer from there, and must not call the shard.
+	NewEpoch func(lost bool)
+
 	rdb      redis.UniversalClient
 	heeds    bool // rdb ends a read at its context's deadline
 	client   string
@@ -32,6 +37,8 @@ type Shard struct {
 	serverStart atomic.Int64          // the server's clock at mono's zero, in seconds; it only dates batches
 	waking      atomic.Int64          // callers that have their answer, but have not yet run
 	outage      atomic.Pointer[error] // why the latest call failed, if it did
+	memory      memory
+	reporting   sync.Mutex // held by the one call that reports a shortage of replicas
 
 	mu      sync.Mutex
 	work    sync.Cond // a sender has something to do
@@ -51,7 +58,8 @@ func New(rdb redis.UniversalClient, layout Layout, index int, client string) *Sh
 		rdb: rdb, heeds: heedsDeadlines(rdb), client: client,
 		keys: layout.Keys(index), channel: layout.channel(index, client),
 	}
-	s.preamble = []any{"evalsha", batchHash, len(s.keys), s.keys[0], s.keys[1], s.keys[2], layout.format()}
+	s.preamble = []any{"evalsha", batchHash, len(s.keys), s.keys[0], s.keys[1], s.keys[2]}
+	s.memory.terms, s.memory.token = terms{layout: layout.format(), epoch: "0"}, "0"
 	s.work.L = &s.mu
 	for i := range slotCount {
 		s.slots = append(s.slots, newSlot(s, slotField(client, i)))
@@ -60,8 +68,13 @@ func New(rdb redis.UniversalClient, layout Layout, index int, client string) *Sh
 }
 
 func heedsDeadlines(rdb redis.UniversalClient) bool {
-	client, ok := rdb.(*redis.Client)
-	return ok && client.Options().ContextTimeoutEnabled && client.Options().ReadTimeout >= 0
+	switch client := rdb.(type) {
+	case *redis.Client:
+		return client.Options().ContextTimeoutEnabled && client.Options().ReadTimeout >= 0
+	case *redis.ClusterClient:
+		return client.Options().ContextTimeoutEnabled && client.Options().ReadTimeout >= 0
+	}
+	return false
 }
 
 // Run sends batches until ctx ends. Then every call fails with ErrClosed.

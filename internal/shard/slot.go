@@ -134,8 +134,7 @@ func (sl *slot) checkSilence() {
 		return
 	}
 	if sl.failure == nil {
-		sl.failure = errSilent
-		sl.shard.outage.Store(&errSilent)
+		sl.failure = sl.shard.noteOutage(errSilent)
 	}
 	sl.reportOutage()
 	sl.watchdog.Reset(persistence)
@@ -169,7 +168,7 @@ func (sl *slot) settle(err error) {
 		case sl.answers[i] == Again && c.wanted():
 			again = append(again, c)
 		case !c.finished:
-			c.finished, c.answer = true, Answer{Line: sl.answers[i], Sent: sl.sent}
+			c.finished, c.answer = true, sl.answer(i, sl.sent)
 			answered = append(answered, c)
 		}
 	}

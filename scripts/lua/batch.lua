@@ -1,12 +1,14 @@
 -- Runs a batch of operations on one shard, at most once.
 --
 -- KEYS    state (hash), due (sorted set), index (sorted set)
--- ARGV    format, not_after, sequence, ids, slot,
+-- ARGV    terms, not_after, sequence, ids, slot,
 --         the lock's field for each operation, whose ticket has 36 bytes of ids,
---         then verb, number, request and length for each run of like operations
--- Result  a line "sequence seconds", then a line for each operation, which is
---         empty if it repeats the one before. The sequence is "late" if the batch
---         did not run, and has a ! in front if the shard has overdue work left.
+--         then verb, number, request and length for each run of like operations,
+--         and the last token that the client has seen
+-- Result  a line "sequence seconds token", with news after a review (charter.lua),
+--         then a line for each operation, which is empty if it repeats the one
+--         before. The sequence is "late" if the batch did not run, and has a ! in
+--         front if the shard has overdue work left.
 --
 -- Times are milliseconds on the server's clock, but for not_after and seconds.
 -- The client escapes names and owners, so every record, answer and notice is a
@@ -22,15 +24,12 @@ local micros = seconds * 1000000 + time[2]
 local now = (micros - micros % 1000) / 1000
 
 -- The shard's record and the slot's, followed by that of each operation's lock.
-local stored = call('HMGET', STATE, '#format', '#token', '#due', '', unpack(ARGV, 5, 5 + count))
-if stored[1] and stored[1] ~= ARGV[1] then
-  return redis.error_reply(
-    'ERR ' .. STATE .. ' has format version/shard count ' .. stored[1] .. ', but this client uses ' .. ARGV[1])
-end
+local stored = call('HMGET', STATE, '#terms', '#token', '#due', '', unpack(ARGV, 5, 5 + count))
 local shard = {
   token = stored[2] or '0',
   due = (stored[3] or 0) + 0, -- when the sweep next has work
   watched = stored[4], -- the record of the nameless lock, whose watchers hear of all others
+  closed = false, -- or until when nothing is granted
 }
 
 -- A slot keeps its last result, which starts with the sequence, 12 digits wide.
@@ -42,18 +41,23 @@ if (seen and sub(last, 1, 12) ~= sequence) or seconds > ARGV[2] + 0 then
 end
 
 local writes = {} -- field -> its new value, or false to delete it
-local engine, answers
+local news, engine, answers, refusal = '', nil, nil, nil
 
-if seen then
+if shard.due <= now or stored[1] ~= ARGV[1] or shard.token < ARGV[#ARGV] then
+  engine = load_engine(shard, stored, writes, now, micros)
+  news, refusal = engine.review(ARGV[1], ARGV[#ARGV])
+  if refusal then
+    return redis.error_reply(refusal)
+  elseif shard.due <= now then
+    engine.sweep()
+  end
+end
+
+if seen and stored[5] then
   answers = string.match(last, '\n(.*)')
 else
-  if shard.due <= now then
-    engine = load_engine(shard, stored, writes, now, micros)
-    engine.sweep(not stored[1])
-  end
-
   local lines, i, previous = {''}, 0, nil
-  for run = 6 + count, #ARGV, 4 do
+  for run = 6 + count, #ARGV - 1, 4 do
     local verb, number, request = ARGV[run], ARGV[run + 1], ARGV[run + 2]
     local ticket, held -- shared by the run's simple grants, whose names all differ
     for _ = 1, ARGV[run + 3] + 0 do
@@ -66,7 +70,7 @@ else
 
       -- Taking a lock that has no record, and dropping the ticket that is its
       -- record, need no engine unless somebody is watching. See store.lua.
-      local simple = not (shard.watched or engine and engine.opened[field])
+      local simple = not (shard.watched or shard.closed or engine and engine.opened[field])
       if simple and verb == 'take' and not record then
         if not ticket then
           shard.token = token_after(shard.token, micros)
@@ -84,12 +88,12 @@ else
     end
   end
   answers = count == 1 and previous or table.concat(lines, '\n')
-  if engine then
-    engine.save()
-  end
+end
+if engine then
+  engine.save()
 end
 
-local result = sequence .. ' ' .. time[1] .. '\n' .. answers
+local result = sequence .. ' ' .. time[1] .. ' ' .. shard.token .. news .. '\n' .. answers
 -- The budgets in settle.lua and sweep.lua keep these lists within what unpack can take.
 local put, p, delete, d = {'', '', '', '', '', ''}, 0, {'#'}, 0 -- with room for a lone operation
 if slot ~= '#' then

@@ -25,6 +25,10 @@ local function save_all()
   if changed > 0 then
     flush()
   end
+  -- Every change moves the token. So its loss shows, and a WAIT has a write to wait for.
+  if shard.token == stored[2] then
+    next_token()
+  end
 end
 
 -- Once STATE is written, tells the sweep and the clients.
@@ -47,9 +51,9 @@ local function announce()
   end
   -- A failure here must not fail the batch. Renewals tell clients what they missed.
   for client, lines in pairs(mail) do
-    redis.pcall('PUBLISH', STATE .. ':' .. client, table.concat(lines, '\n'))
+    redis.pcall('PUBLISH', STATE .. ':' .. client, (lines.watching and stamp_mail(client) or '') .. table.concat(lines, '\n'))
   end
 end
 
 call('HDEL', STATE, '#') -- deletes nothing; see batch.lua on a server that is out of memory
-return {opened = opened, sweep = sweep, run = run, save = save_all, announce = announce}
+return {opened = opened, review = review_shard, sweep = sweep, run = run, save = save_all, announce = announce}

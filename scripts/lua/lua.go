@@ -21,11 +21,14 @@ var Probe string
 // Redis builds a script's functions anew on each call, which would cost a lone
 // caller more than its operation does. So the engine's files form the body of
 // one function, which batch.lua calls only when it needs them. Within that, so do
-// the files for object locks.
+// the files for object locks, and those that review the shard.
 func Batch() string {
 	return join("common.lua") +
 		"local function load_engine(shard, stored, writes, now, micros)\n" +
 		join("store.lua", "lookup.lua", "rules.lua", "notices.lua", "settle.lua", "sweep.lua", "ops.lua", "ops/*.lua") +
+		"local function review_shard(...)\n" +
+		join("epochs.lua", "replicas.lua", "charter.lua") +
+		"return review(...)\nend\n" +
 		"function load_objects()\n" +
 		join("objects/index.lua", "objects/walk.lua", "objects/conflict.lua", "objects/chores.lua", "objects/ops.lua") +
 		"end\n" +

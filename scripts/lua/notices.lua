@@ -6,6 +6,7 @@
 --   event field kind what id owner token permits remaining, and for an object mode argument
 --   change field     the lock's status has changed; an object's argument may follow
 --   gap field        your watch had lapsed
+--   after shard previous stamp    heads a message for a watcher, so that a missing one shows
 
 local mail = {} -- client -> lines
 
@@ -16,6 +17,22 @@ local function tell(client, line)
   else
     mail[client] = {line}
   end
+end
+
+local function tell_watcher(client, line)
+  tell(client, line)
+  mail[client].watching = true
+end
+
+-- The stamp of the last message for a client's watchers. It is kept, and swept away, like a slot's result.
+local function last_stamp(client)
+  return string.match(call('HGET', STATE, '#S' .. client) or '0', '%d+')
+end
+
+local function stamp_mail(client)
+  local line = 'after ' .. string.match(STATE, '{(%d+)}') .. ' ' .. last_stamp(client) .. ' ' .. shard.token .. '\n'
+  call('HSET', STATE, '#S' .. client, format('%s %d', shard.token, now / 1000))
+  return line
 end
 
 -- Tells a ticket's client, and those that have resumed its lease.
@@ -51,7 +68,7 @@ local function touch(lock, ticket)
   if lock.touched ~= line then
     lock.touched = line
     for client in pairs(audience(lock)) do
-      tell(client, line)
+      tell_watcher(client, line)
     end
   end
 end
@@ -70,11 +87,11 @@ local function emit(lock, what, ticket)
   end
   local own = audience(lock)
   for client in pairs(own) do
-    tell(client, line)
+    tell_watcher(client, line)
   end
   for client in pairs(shard.watched and audience(open(EVERY_LOCK, shard.watched)) or own) do
     if not own[client] then
-      tell(client, line)
+      tell_watcher(client, line)
     end
   end
 end

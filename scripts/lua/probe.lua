@@ -4,9 +4,8 @@
 --
 -- KEYS    state, due, index
 -- ARGV    the client's channel
--- Result  1
+-- Result  the server's time, in seconds
 
-redis.call('TIME')
 redis.call('HGET', KEYS[1], '#')
 redis.call('HMGET', KEYS[1], '#')
 redis.call('HSCAN', KEYS[1], '0', 'COUNT', '1')
@@ -18,4 +17,5 @@ redis.call('ZRANGEBYLEX', KEYS[3], '(!', '(!')
 redis.call('ZLEXCOUNT', KEYS[3], '(!', '(!')
 redis.call('PUBLISH', ARGV[1], '')
 redis.call('HSET', KEYS[1], '#', '')
-return redis.call('HDEL', KEYS[1], '#')
+redis.call('HDEL', KEYS[1], '#')
+return redis.call('TIME')[1]

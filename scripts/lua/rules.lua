@@ -13,7 +13,9 @@ end
 -- A mutex is a semaphore of one permit, so the two share a rule. A writer
 -- asks for that one permit, which a reader keeps from it. A reader asks for none.
 local function fits(lock, request)
-  if request.permits == 0 then
+  if shard.closed then
+    return false
+  elseif request.permits == 0 then
     return lock.used == 0
   end
   return request.permits <= available(lock)
@@ -21,7 +23,7 @@ end
 
 -- Whether a try for one permit would succeed.
 local function has_room(lock)
-  return lock.Q == 0 and available(lock) > 0
+  return lock.Q == 0 and available(lock) > 0 and not shard.closed
 end
 
 -- A lock in use keeps its kind and size, and an idle one takes the caller's.

@@ -64,9 +64,9 @@ end
 
 -- Grants from the head of the queue up to the first waiter that does not fit, and
 -- wakes the observers. Returns false if some may be left.
-local function serve(lock)
+local function serve(lock, overdue)
   if lock.kind == 'object' then
-    return objects().serve(lock)
+    return objects().serve(lock, overdue)
   end
   while lock.Q > 0 and lock.used < capacity(lock) do
     if budget < 1 then
@@ -90,7 +90,7 @@ local function settle(lock)
     return false
   end
   lock.resetting = false
-  if not serve(lock) then
+  if not serve(lock, overdue) then
     lock.due = 0
     return false
   end
@@ -98,6 +98,9 @@ local function settle(lock)
   if overdue then
     local member = scan(lock, 'D', '1')[1]
     lock.due = math.min(member and tonumber(sub(member, 18, 30)) or NEVER, lock.sole and lock.sole.deadline or NEVER)
+  end
+  if shard.closed and shard.closed < lock.due then
+    lock.due = shard.closed
   end
   return true
 end
@@ -116,6 +119,9 @@ local function standing(lock, ticket)
     return format('held %s %d', ticket.stamp, ticket.deadline - now)
   end
   local due = math.max(lock.due - now, 5 + (lock.Q + lock.O) / 5)
+  if ticket.role == 'W' then
+    return format('watching %d %d %s', ticket.deadline - now, due, last_stamp(ticket.request.client))
+  end
   return format('queued %d %d %s', ticket.deadline - now, due,
     ticket.request.key and objects().blocker(lock, ticket.request) or blocker(lock))
 end

@@ -200,6 +200,9 @@ local function add(lock, role, id, request, deadline)
   end
   lock[role], lock.used = lock[role] + 1, lock.used + (role == 'H' and request.permits or 0)
   lock.due = deadline < lock.due and deadline or lock.due
+  if shard.closed and shard.closed < lock.due then
+    lock.due = shard.closed
+  end
   return ticket
 end
 

@@ -1,12 +1,14 @@
 -- Work that any call does for the whole shard, on behalf of clients that may be
 -- dead: it settles the locks that DUE lists as overdue, and takes the census.
-local function sweep(is_new)
-  local LIMIT, CENSUS_PAUSE = 128, 30000
+local CENSUS_PAUSE = 30000
+
+local function sweep()
+  local LIMIT, REVIEW_PAUSE = 128, 250 -- a call that finds the shard due also reviews it
   -- How long a slot's result is kept: the validity of a batch, and a margin for
   -- the client's error in reading our clock.
   local SLOT_LIFE = 40000
 
-  -- Walks a step further through STATE, to find what DUE does not list: old slots, old
+  -- Walks a step further through STATE, to find what DUE does not list: old slots, stamps and
   -- notes of superseded leases, and locks of one ticket that has expired or that somebody now watches.
   local function take_census()
     local step = call('HSCAN', STATE, call('HGET', STATE, '#census') or '0', 'COUNT', '256')
@@ -39,15 +41,7 @@ local function sweep(is_new)
   end
 
   local batch_budget = budget
-  budget, shard.due = LIMIT, NEVER
-  if is_new then
-    -- An entry this long moves a key to the encoding that finds entries without
-    -- a scan. It also keeps the key in existence.
-    local anchor = string.rep('#', 80)
-    call('ZADD', INDEX, '0', anchor)
-    writes['#format'], writes[anchor], dues[anchor] = ARGV[1], '', format('%d', NEVER)
-    schedule('#census', now + CENSUS_PAUSE)
-  end
+  budget, shard.due = LIMIT, now + REVIEW_PAUSE
 
   local entries = call('ZRANGE', DUE, '0', LIMIT, 'WITHSCORES')
   for i = 1, #entries, 2 do

@@ -59,7 +59,7 @@ end
 function chores.w(lock, id, cursor)
   while budget >= 1 do
     local member = scan(lock, 'L', '1', id, id)[1]
-    if not member then
+    if not member or (id == CLOSURE and shard.closed) then
       return nil
     end
     local waiter = ticket_at(lock, member)
@@ -130,6 +130,9 @@ end
 
 -- Turns an O lock into E unless another owner holds an overlapping S. Returns the answer, or nil and a cursor.
 local function promote(lock, ticket, client, cursor)
+  if shard.closed then
+    return 'closed'
+  end
   local key, identity = ticket.request.key, ticket.request.identity
   local found, paused = walk(lock, 'A', key, function(position)
     local mode = sub(position, #key + 1, #key + 1)
@@ -161,7 +164,10 @@ function chores.p(lock, subject, cursor)
 end
 
 -- Does the lock's chores. Returns false if some are left.
-function objects.serve(lock)
+function objects.serve(lock, overdue)
+  if overdue and lock.Q > 0 and not shard.closed and scan(lock, 'L', '1', CLOSURE, CLOSURE)[1] then
+    plan(lock, 'w' .. CLOSURE)
+  end
   local field = lock.freed and '#C' .. lock.number
   local saved = field and read(field)
   if saved then

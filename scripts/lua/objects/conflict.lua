@@ -60,7 +60,7 @@ local function waiter_in_way(lock, request, order, from)
   end), true, from)
 end
 
--- Returns the position of an earlier waiter or a holder that is in the way, or nil.
+-- Returns the position of an earlier waiter or a holder that is in the way, CLOSURE, or nil.
 -- It may also return false and a cursor, which is a section and a position.
 local function obstacle(lock, request, stamp, cursor)
   local paged = request.permits > 0
@@ -78,7 +78,7 @@ local function obstacle(lock, request, stamp, cursor)
   if paused then
     return false, 'A' .. paused
   end
-  return found
+  return found or (shard.closed and CLOSURE or nil)
 end
 
 -- The owner that a refusal names: a holder in the way if a short look finds one, or else that of the given ticket.

@@ -23,6 +23,7 @@ local X, E, S, O = '0', '1', '2', '3'
 local WIDTH, ORDER = 26, 36 -- of a digest, and of an order
 local ZEROS = '00000000000000000000000000'
 local UNLINKED = '00000000-0000-0000-0000-000000000000'
+local CLOSURE = '00000000-0000-0000-0000-000000000001' -- what waiters wait for while the shard is closed
 local NAMES = '0000000000000000T'
 
 local objects = {}

@@ -3,12 +3,13 @@
 -- claim: take, for an object.
 --
 -- Number   the lease's TTL
--- Answer   held token left | queued left due owner | busy owner | kind other
+-- Answer   held token left | queued left due owner | busy owner | closed | kind other
 --
 -- A request whose search runs out of budget joins the queue, where the chores go on with
 -- it. If it is a try, it is told to come again, and then learns how that has ended.
 function objects.claim(lock, id, request, ttl)
   local refusal = adopt(lock, request)
+  refusal = refusal or (shard.closed and request.place == 0 and not find(lock, id) and 'closed')
   if refusal or (budget < 1 and lock.Q > 0) then
     return refusal or 'again'
   end
@@ -104,8 +105,11 @@ end
 
 -- resume: has the client told what becomes of a lease.
 --
--- Answer   ok description | gone | superseded | kind other
+-- Answer   ok description | closed | gone | superseded | kind other
 objects.resume = on_lease(function(lock, ticket, _, request)
+  if shard.closed then -- it may have been released, and the lock granted again, in what was lost
+    return 'closed'
+  end
   relink(lock, ticket, heirs(ticket, request.client))
   return 'ok ' .. describe(ticket)
 end)

@@ -1,7 +1,7 @@
 -- renew: keeps a ticket alive and tells how it stands. It never makes one.
 --
 -- Number   the least time that it shall have left; 0 only asks
--- Answer   held token left | queued left due owner | gone | superseded
+-- Answer   held token left | queued left due owner | watching left due stamp | gone | superseded
 
 local function renew(lock, ticket, ttl)
   prolong(lock, ticket, now + ttl)

@@ -1,7 +1,7 @@
 -- take: asks for the lock, and joins its queue if the request has a place.
 --
 -- Number   the lease's TTL
--- Answer   held token left | queued left due owner | busy owner
+-- Answer   held token left | queued left due owner | busy owner | closed
 --          | oversized size | kind other | size other
 
 function ops.take(lock, id, request, ttl)
@@ -25,7 +25,7 @@ function ops.take(lock, id, request, ttl)
     touch(lock)
     return standing(lock, add(lock, 'Q', id, request, now + request.place))
   end
-  return 'busy ' .. blocker(lock)
+  return shard.closed and 'closed' or 'busy ' .. blocker(lock)
 end
 
 -- take_more: the same, for more permits than the handle's size. Only an override

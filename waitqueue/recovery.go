@@ -1,0 +1,80 @@
+package waitqueue
+
+import (
+	"time"
+
+	"github.com/holdfast/holdfast/internal/mono"
+)
+
+// resume makes up for the messages that a broken connection may have lost.
+func (e *Engine) resume() {
+	e.audience.tellGap()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, l := range e.lanes {
+		l.mail = mailCheck{}
+	}
+	now := mono.Now()
+	for t := range e.allTickets {
+		e.keeper.hasten(t, now)
+	}
+}
+
+// newEpoch acts on a failover, a restart, a slot's migration or a loss of data.
+func (l *lane) newEpoch(lost bool) {
+	e := l.engine
+	if len(e.lanes) == 1 {
+		signal(e.redial) // the old primary may still have our subscriber; on Cluster any node will do
+	}
+	if !lost {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var ended []*ticket
+	for t := range e.allTickets {
+		// One that has heard nothing yet will be answered from the new epoch.
+		if t.lane == l && (t.token != 0 || t.queued != nil) {
+			ended = append(ended, t)
+		}
+	}
+	for _, t := range ended {
+		t.end(errDataLost)
+	}
+}
+
+// deafAfter is how long the inbox may lack a message that Redis has sent.
+const deafAfter = 3 * time.Second
+
+// mailCheck notices when a shard's messages for watchers go missing on a connection
+// that seems well, as they do when Cluster's nodes lose touch. Each message has a stamp,
+// and names that of the one before. Redis forgets a stamp after a while, and then says 0.
+type mailCheck struct {
+	known  bool
+	heard  int64
+	behind mono.Instant // since when Redis has named another stamp, with no message in between
+}
+
+// follows takes in a message's stamps, and reports whether none is missing before it.
+func (l *lane) follows(previous, stamp int64) bool {
+	l.engine.mu.Lock()
+	defer l.engine.mu.Unlock()
+	before := l.mail
+	l.mail = mailCheck{known: true, heard: max(before.heard, stamp)}
+	return !before.known || previous == before.heard || previous == 0 || stamp <= before.heard
+}
+
+// expect takes in the last stamp that Redis has sent. It needs engine.mu.
+func (l *lane) expect(stamp int64, now mono.Instant) {
+	switch m := &l.mail; {
+	case !m.known:
+		m.known, m.heard = true, stamp
+	case stamp == m.heard || stamp == 0:
+		m.behind = 0
+	case m.behind == 0:
+		m.behind = now
+	case now.Sub(m.behind) > deafAfter:
+		m.behind = now
+		signal(l.engine.redial)
+	}
+}

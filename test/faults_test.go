@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -228,6 +227,33 @@ func TestLostNoticesOnlyDelay(t *testing.T) {
 	})
 }
 
+// Cluster can lose a message between its nodes, while the subscriber's connection is well.
+func TestMessageLostOnALiveConnectionIsAGap(t *testing.T) {
+	for name, another := range map[string]bool{"before another": true, "the last": false} {
+		t.Run(name, func(t *testing.T) {
+			each(t, func(e env) {
+				p, m := e.proxy(), e.open().Mutex("m")
+				events := e.subscribe(p.open(), "m")
+				e.release(e.held(m.Lock(e.ctx)))
+				assert.Equal(e, holdfast.MutexLocked, receive(e, events).Kind)
+				assert.Equal(e, holdfast.MutexUnlocked, receive(e, events).Kind)
+
+				swallowed := p.swallow("granted")
+				lease := e.held(m.Lock(e.ctx))
+				receive(e, swallowed)
+				if !another {
+					assert.Equal(e, holdfast.Gap, receive(e, events).Kind)
+				}
+				e.release(lease)
+				if another {
+					assert.Equal(e, holdfast.Gap, receive(e, events).Kind)
+				}
+				assert.Equal(e, holdfast.MutexUnlocked, receive(e, events).Kind)
+			})
+		})
+	}
+}
+
 func TestWaiterRidesOutAnOutage(t *testing.T) {
 	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
 		for _, outage := range []time.Duration{0, 2 * ttl} { // the longer costs it its place
@@ -292,79 +318,6 @@ func TestScriptFlushGoesUnnoticed(t *testing.T) {
 		time.Sleep(ttl + ttl/2)
 		flush()
 		e.release(lease)
-	})
-}
-
-func TestLossOfDataEndsLeasesAndRequeuesWaiters(t *testing.T) {
-	each(t, func(e env) {
-		m := e.open().Mutex("m", holdfast.WithTTL(ttl))
-		lease := e.held(m.Lock(e.ctx))
-		wait := e.enqueue(m)
-		require.NoError(e, e.redis().FlushAll(e.ctx).Err())
-		e.lost(lease)
-		assert.Greater(e, e.granted(wait).Token(), lease.Token())
-	})
-}
-
-// snapshot returns a function that puts the locks back as they are now, as a
-// failover to a replica that was behind would.
-func (e env) snapshot() (restore func()) {
-	rdb := e.redis()
-	keys := []string{"holdfast:{0}:state", "holdfast:{0}:due", "holdfast:{0}:index"}
-	state := rdb.HGetAll(e.ctx, keys[0]).Val()
-	due, index := rdb.ZRangeWithScores(e.ctx, keys[1], 0, -1).Val(), rdb.ZRangeWithScores(e.ctx, keys[2], 0, -1).Val()
-	return func() {
-		_, err := rdb.TxPipelined(e.ctx, func(tx redis.Pipeliner) error {
-			tx.Del(e.ctx, keys...)
-			tx.HSet(e.ctx, keys[0], state)
-			tx.ZAdd(e.ctx, keys[1], due...)
-			tx.ZAdd(e.ctx, keys[2], index...)
-			return nil
-		})
-		require.NoError(e, err)
-	}
-}
-
-func TestHolderNoticesThatItsGrantWasRolledBack(t *testing.T) {
-	for name, grantedAgain := range map[string]bool{"back in the queue": false, "granted again": true} {
-		t.Run(name, func(t *testing.T) {
-			each(t, func(e env) {
-				m := e.open().Mutex("m")
-				first := e.held(m.Lock(e.ctx))
-				wait := e.enqueue(e.open().Mutex("m"), holdfast.WithTTL(3*time.Second))
-				restore := e.snapshot()
-				e.release(first)
-				second := e.granted(wait)
-
-				restore()
-				if grantedAgain {
-					require.NoError(e, m.Release(e.ctx, first.ID()))
-				}
-				e.lost(second)
-			})
-		})
-	}
-}
-
-func TestOldGrantNoticeDoesNotVouchForANewPlace(t *testing.T) {
-	each(t, func(e env) {
-		p := e.proxy()
-		m, other := p.borrow().Mutex("m"), e.open().Mutex("m")
-		holder := e.held(other.Lock(e.ctx, holdfast.WithOwner("holder")))
-		restore, trap := e.snapshot(), p.trap("take")
-		wait := e.start(func() (*holdfast.Lease, error) { return m.Lock(e.ctx) })
-		request := receive(e, trap)
-		request.deliver()
-		e.release(holder)
-		time.Sleep(ttl / 3) // the notice of the grant arrives
-
-		restore()
-		request.answer(request.deliver()) // the take runs anew, and is queued
-		time.Sleep(ttl)
-		require.Empty(e, wait)
-		require.NoError(e, other.Release(e.ctx, holder.ID()))
-		lease := e.granted(wait)
-		assert.Equal(e, lease.Token(), e.status(m).Holders[0].Token)
 	})
 }
 

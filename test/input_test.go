@@ -194,6 +194,17 @@ func TestUnsafeClientsAreRefused(t *testing.T) {
 	})
 }
 
+func TestBadFactoryOptionsAreRefused(t *testing.T) {
+	each(t, func(e env) {
+		for want, option := range map[string]holdfast.FactoryOption{
+			"-1 replica acknowledgements": holdfast.WithReplicaAcks(-1), "failover time is 0s": holdfast.WithFailoverTime(0),
+		} {
+			_, err := holdfast.Open(e.ctx, e.server.URL(), option)
+			assert.ErrorContains(e, err, want)
+		}
+	})
+}
+
 func TestShardOfAnotherLayoutIsRefused(t *testing.T) {
 	each(t, func(e env) {
 		require.NoError(e, e.redis().HSet(e.ctx, "holdfast:{0}:state", "#format", "1/64").Err())

@@ -22,7 +22,9 @@ type proxy struct {
 
 	mu          sync.Mutex
 	subscribers map[*testserver.Link]bool
-	deaf        bool // subscriber connections get nothing
+	deaf        bool   // subscriber connections get nothing
+	unwanted    []byte // the next message with this in it is lost
+	swallowed   chan struct{}
 	traps       map[string]chan trapped
 	scripts     int // calls of a script so far
 }
@@ -72,9 +74,14 @@ func (p *proxy) admit(l *testserver.Link, request []byte) bool {
 	return true
 }
 
-func (p *proxy) audible(l *testserver.Link, _ []byte) bool {
+func (p *proxy) audible(l *testserver.Link, reply []byte) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.subscribers[l] && p.unwanted != nil && bytes.Contains(reply, p.unwanted) {
+		p.unwanted = nil
+		close(p.swallowed)
+		return false
+	}
 	return !p.deaf || !p.subscribers[l]
 }
 
@@ -83,6 +90,14 @@ func (p *proxy) deafen(deaf bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.deaf = deaf
+}
+
+// swallow loses the next message for a subscriber that has the given word.
+func (p *proxy) swallow(word string) <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unwanted, p.swallowed = []byte(word), make(chan struct{})
+	return p.swallowed
 }
 
 func (p *proxy) calls() int {

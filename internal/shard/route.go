@@ -2,7 +2,8 @@ package shard
 
 import (
 	"context"
-	"sync/atomic"
+	"net"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -44,10 +45,24 @@ func (s *Shard) sendOnce(ctx context.Context, args []any, w wait) (result string
 	if !asking {
 		address, _ = redis.IsMovedError(err)
 	}
-	if node := s.nodeAt(ctx, address); node != nil {
-		return sendAndWait(ctx, node, args, w, asking)
+	if from, ok := node.(*redis.Client); ok && address != "" && s.reroute(ctx) {
+		to := sibling(from, address)
+		defer to.Close()
+		return sendAndWait(ctx, to, args, w, asking)
 	}
 	return result, acks, err
+}
+
+// sibling returns a client like node for another address. The Cluster client
+// may not know that node yet, and never lends out one that has no slots.
+func sibling(node *redis.Client, address string) *redis.Client {
+	options := *node.Options()
+	if port, hostless := strings.CutPrefix(address, ":"); hostless {
+		host, _, _ := net.SplitHostPort(options.Addr)
+		address = net.JoinHostPort(host, port)
+	}
+	options.Addr, options.NodeAddress, options.MinIdleConns, options.PushNotificationProcessor = address, address, 0, nil
+	return redis.NewClient(&options)
 }
 
 func sendAndWait(ctx context.Context, node redis.UniversalClient, args []any, w wait, asking bool) (string, int, error) {
@@ -71,24 +86,12 @@ func (s *Shard) primary(ctx context.Context) (redis.UniversalClient, error) {
 	return s.rdb, nil
 }
 
-// nodeAt reloads a Cluster's map, and returns the node with the given address, or nil.
-func (s *Shard) nodeAt(ctx context.Context, address string) *redis.Client {
-	var found atomic.Pointer[redis.Client]
-	if cluster, ok := s.rdb.(*redis.ClusterClient); ok && address != "" {
-		_ = cluster.ForEachShard(ctx, func(_ context.Context, node *redis.Client) error { // the batch is resent if that fails
-			if node.Options().Addr == address || node.NodeAddress() == address {
-				found.Store(node)
-			}
-			return nil
-		})
-	}
-	return found.Load()
-}
-
-// reroute has a Cluster client look up the shard's primary again. It does not by
-// itself after a command that it may not resend.
-func (s *Shard) reroute(ctx context.Context) {
-	if cluster, ok := s.rdb.(*redis.ClusterClient); ok {
+// reroute has a Cluster client look up the shard's primary again, which it does not by
+// itself after a command that it may not resend. It reports whether the client is one.
+func (s *Shard) reroute(ctx context.Context) bool {
+	cluster, ok := s.rdb.(*redis.ClusterClient)
+	if ok {
 		cluster.ReloadState(ctx)
 	}
+	return ok
 }

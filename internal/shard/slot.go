@@ -77,7 +77,7 @@ func (sl *slot) fill() {
 	s.overdue = false
 	sl.state, sl.sent = sending, mono.Now()
 	sl.sequence, sl.dated = sl.sequence+1, sl.sent
-	sl.watchdog.Reset(patience)
+	sl.watchdog.Reset(persistence)
 }
 
 // tryOnce sends the batch from its caller's goroutine.
@@ -130,14 +130,18 @@ func (sl *slot) prepareResend(err error) {
 func (sl *slot) checkSilence() {
 	sl.shard.mu.Lock()
 	defer sl.shard.mu.Unlock()
-	if sl.shard.closed || sl.state == free || mono.Now().Sub(sl.sent) < patience {
+	if sl.shard.closed || sl.state == free {
+		return
+	}
+	sl.watchdog.Reset(persistence)
+	sl.shard.reroute(context.Background()) // so that the resend finds a primary that has been replaced
+	if mono.Now().Sub(sl.sent) < patience {
 		return
 	}
 	if sl.failure == nil {
 		sl.failure = sl.shard.noteOutage(errSilent)
 	}
 	sl.reportOutage()
-	sl.watchdog.Reset(persistence)
 }
 
 // reportOutage fails this slot's calls, and those in line if no slot is left to take them.

@@ -25,9 +25,9 @@ local function save_all()
   if changed > 0 then
     flush()
   end
-  -- Every change moves the token. So its loss shows, and a WAIT has a write to wait for.
+  -- Every change moves the token, if only by one. So its loss shows, and a WAIT has a write to wait for.
   if shard.token == stored[2] then
-    next_token()
+    shard.token = token_after(shard.token, 0)
   end
 end
 

@@ -9,8 +9,10 @@ end
 -- Returns the server process's id, its count of replicas, and of those that acknowledge.
 local function inspect()
   local text, online, lively = info('server', 'replication'), 0, 0
+  local written = string.match(text, 'master_repl_offset:(%d+)')
   for offset, lag in string.gmatch(text, 'state=online,offset=(%d+),lag=(%d+)') do
-    online, lively = online + 1, lively + (offset ~= '0' and lag + 0 <= 1 and 1 or 0)
+    local loading = offset == '0' and written ~= '0'
+    online, lively = online + 1, lively + ((loading or lag + 0 > 1) and 0 or 1)
   end
   return string.match(text, 'run_id:(%x+)') or '-', online, lively
 end

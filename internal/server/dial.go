@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -45,7 +46,7 @@ func (t target) connect(ctx context.Context) (rdb redis.UniversalClient, err err
 		rdb = redis.NewClusterClient(t.cluster)
 	}
 	if err = ask(ctx, rdb, redis.NewStatusCmd(ctx, "ping")); err != nil {
-		_ = rdb.Close()
+		go rdb.Close() // which waits until a silent Sentinel has timed out
 		return nil, t.explain(ctx, err)
 	}
 	return rdb, nil
@@ -54,7 +55,7 @@ func (t target) connect(ctx context.Context) (rdb redis.UniversalClient, err err
 // explain names the mistake in the URL that is behind an error, if there is one.
 func (t target) explain(ctx context.Context, err error) error {
 	switch {
-	case errors.Is(err, shard.ErrUnavailable):
+	case ctx.Err() != nil:
 	case t.cluster != nil:
 		for _, addr := range t.cluster.Addrs {
 			node := redis.Options{
@@ -63,10 +64,14 @@ func (t target) explain(ctx context.Context, err error) error {
 			}
 			if mode, _ := modeOf(ctx, node); mode == sentinel {
 				return errSentinel
+			} else if mode != "" {
+				break
 			}
 		}
 	case errors.Is(err, redis.Nil): // the name is not shown, as a mistyped URL can put a password in it
 		return errors.New("holdfast: the Sentinels do not know the URL's master name; SENTINEL MASTERS lists those that they do")
+	case strings.Contains(err.Error(), "unknown command"):
+		return errors.New("holdfast: the URL has a master name, but its server is not a Sentinel")
 	case redis.IsAuthError(err):
 		return fmt.Errorf("%w (the options for the Sentinels are sentinel_username and sentinel_password, "+
 			"and those for the data nodes are username and password)", err)

@@ -44,4 +44,6 @@ func NewCertificate(dir string) (*Certificate, error) {
 }
 
 // Client returns the settings of a client that trusts the certificate.
-func (c *Certificate) Client() *tls.Config { return &tls.Config{RootCAs: c.Roots} }
+func (c *Certificate) Client() *tls.Config {
+	return &tls.Config{RootCAs: c.Roots, ServerName: "127.0.0.1"}
+}

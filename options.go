@@ -14,6 +14,10 @@ type (
 	FactoryOption = waitqueue.FactoryOption
 	// Priority orders waiters: higher first, then by arrival at Redis.
 	Priority = waitqueue.Priority
+	// Tracer is told of a factory's acquires and leases, for metrics and spans.
+	Tracer = waitqueue.Tracer
+	// Acquisition describes a call that asks for a lock, to a Tracer.
+	Acquisition = waitqueue.Acquisition
 )
 
 // The named priorities are -100, 0 and 100. Any other number is valid too.
@@ -59,3 +63,6 @@ func WithReplicaAcks(most int) FactoryOption { return waitqueue.WithReplicaAcks(
 // on without it: 30 seconds by default. It must be longer than a primary that has been
 // replaced can go on taking writes, which on Cluster is cluster-node-timeout.
 func WithFailoverTime(d time.Duration) FactoryOption { return waitqueue.WithFailoverTime(d) }
+
+// WithTracer has the factory tell t of each acquire and of each lease's end. Package telemetry has one for OpenTelemetry.
+func WithTracer(t Tracer) FactoryOption { return waitqueue.WithTracer(t) }

@@ -33,6 +33,11 @@ type demand struct {
 }
 
 func (q *Queue) acquire(ctx context.Context, d demand) (*Lease, error) {
+	call := Acquisition{Kind: q.kind, Name: q.name, Mode: d.access, Priority: d.priority, Try: d.mode == shard.Plain}
+	return q.engine.traced(ctx, call, func() (*Lease, error) { return q.obtain(ctx, d) })
+}
+
+func (q *Queue) obtain(ctx context.Context, d demand) (*Lease, error) {
 	if err := cmp.Or(d.check(), q.checkDemand(d), q.check(ctx)); err != nil {
 		return nil, err
 	}

@@ -35,6 +35,11 @@ func (e *Engine) lockAll(ctx context.Context, names []string, d demand) (*Lease,
 		return nil, err
 	}
 	d.permits, d.mode = 1, shard.Waiting
+	call := Acquisition{Kind: Mutex, Name: names[0], Priority: d.priority}
+	return e.traced(ctx, call, func() (*Lease, error) { return e.obtainAll(ctx, names, d) })
+}
+
+func (e *Engine) obtainAll(ctx context.Context, names []string, d demand) (*Lease, error) {
 	wait, cancel := d.limit(ctx)
 	defer cancel()
 	for {
@@ -75,7 +80,7 @@ func (e *Engine) gather(ctx context.Context, lease *Lease, names []string, d dem
 	}
 	for _, name := range names {
 		q := e.Queue(Mutex, name, 1, nil)
-		part, err := q.acquire(ctx, interim)
+		part, err := q.obtain(ctx, interim)
 		if err != nil {
 			return err
 		}

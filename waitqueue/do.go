@@ -52,6 +52,7 @@ func (l *Lease) run(ctx context.Context, fn func(context.Context) error) (wasLos
 	defer func() {
 		// A release that merely fails is no concern of the caller's: the work was protected.
 		reason, _ := l.free(ctx)
+		l.traceEnd(reason)
 		switch wasLost = reason != nil; {
 		case wasLost && err == nil:
 			err = lost(ErrLostAfterSuccess, l.Name(), reason)

@@ -21,6 +21,7 @@ type Engine struct {
 	client   string // this engine's id in Redis
 	label    string // the default owner
 	defaults settings
+	tracer   Tracer // or nil
 	layout   shard.Layout
 	lanes    []*lane
 
@@ -90,6 +91,7 @@ func newEngine(rdb redis.UniversalClient, hangUp func() error, options []Factory
 		client:   rand.Text()[:16],
 		label:    fmt.Sprintf("%s:%d", host, os.Getpid()),
 		defaults: cfg.defaults,
+		tracer:   cfg.tracer,
 		layout:   shard.Layout{Prefix: cfg.prefix, Shards: shards},
 		hangUp:   hangUp,
 		refusing: make(chan struct{}),

@@ -39,6 +39,11 @@ func (e *BusyError) Error() string {
 // Unwrap returns ErrBusy.
 func (e *BusyError) Unwrap() error { return ErrBusy }
 
+// mismatchError says that a lock is in use with another kind or size than the handle's.
+type mismatchError string
+
+func (e mismatchError) Error() string { return "holdfast: " + string(e) }
+
 // ending is a reason why a ticket ended in the ordinary course of things. A call
 // that was still waiting with it starts again.
 type ending string

@@ -14,8 +14,9 @@ import (
 // Lease is one hold on a lock. Its methods are safe for concurrent use.
 type Lease struct {
 	ticket ticket
-	parts  []*Lease        // of LockAll's lease, whose own ticket has only its context
-	parent context.Context // the acquiring call's
+	parts  []*Lease         // of LockAll's lease, whose own ticket has only its context
+	parent context.Context  // the acquiring call's
+	ended  func(loss error) // tells the tracer, if there is one
 
 	releasing sync.Mutex // guards what follows
 	dropped   bool       // Redis has answered the release
@@ -53,9 +54,24 @@ func (l *Lease) Tokens() map[string]int64 {
 	return tokens
 }
 
+// TimeLeft returns how long the lease will last at least, should Redis answer no more.
+// It is 0 once the lease has ended. A reset or a release by id can end it sooner.
+func (l *Lease) TimeLeft() time.Duration {
+	if l.held() != nil {
+		return 0
+	}
+	now := mono.Now()
+	left := l.first().timeLeft(now)
+	for _, part := range l.parts {
+		left = min(left, part.ticket.timeLeft(now))
+	}
+	return max(left, 0)
+}
+
 // Detach ends the lease's context, and has this process forget the lease without releasing
 // it. The lock stays until its time is up or it is released by id, and Release then does nothing.
 func (l *Lease) Detach() {
+	defer l.traceEnd(nil)
 	for _, part := range l.parts {
 		part.Detach()
 	}
@@ -101,7 +117,7 @@ func (l *Lease) Extend(ctx context.Context, d time.Duration) error {
 // ctx's error the release goes on in the background, and expiry backs it up.
 func (l *Lease) Release(ctx context.Context) error {
 	reason, err := l.free(ctx)
-	if reason != nil {
+	if l.traceEnd(reason); reason != nil {
 		return l.loss(reason)
 	}
 	return err

@@ -3,6 +3,7 @@ package waitqueue
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -37,8 +38,9 @@ func readEntry(name string, line *shard.Words) (e entry) {
 }
 
 // entries reads, a page at a time, the tickets in the given sections that overlap o and have the owner, if one is given.
-func (q *Queue) entries(ctx context.Context, o *object, sections, owner string) (entries []entry, err error) {
-	for position := "-"; sections != "-"; {
+// It stops once it has enough.
+func (q *Queue) entries(ctx context.Context, o *object, sections, owner string, enough int) (entries []entry, err error) {
+	for position := "-"; sections != "-" && len(entries) < enough; {
 		op := q.op("list", 0)
 		op.Request.Owner = owner
 		o.encode(&op.Request, ExclusiveOnce, "", sections, position)
@@ -62,10 +64,31 @@ func (q *Queue) entries(ctx context.Context, o *object, sections, owner string) 
 }
 
 func (q *Queue) objectStatus(ctx context.Context) (Status, error) {
-	entries, err := q.entries(ctx, q.object, "NBA", "")
+	entries, err := q.entries(ctx, q.object, "NBA", "", math.MaxInt)
 	if err != nil {
 		return Status{}, err
 	}
+	return q.statusOf(entries), nil
+}
+
+// nameStatus is objectStatus for all objects of a name, which may be too many to read. So its counts are the summary's.
+func (q *Queue) nameStatus(ctx context.Context, counts Summary) (Status, error) {
+	var entries []entry
+	for _, section := range []string{"B", "A"} {
+		some, err := q.entries(ctx, q.object, section, "", MaxListed+1)
+		if err != nil {
+			return Status{}, err
+		}
+		entries = append(entries, some...)
+	}
+	s := q.statusOf(entries)
+	if s.Observing = counts.Observing; s.Truncated {
+		s.Holding, s.Waiting = max(s.Holding, counts.Holding), max(s.Waiting, counts.Waiting)
+	}
+	return s, nil
+}
+
+func (q *Queue) statusOf(entries []entry) Status {
 	s := Status{Size: 1}
 	for _, e := range entries {
 		local := 0
@@ -86,7 +109,7 @@ func (q *Queue) objectStatus(ctx context.Context) (Status, error) {
 	s.Holding, s.Waiting = len(s.Holders), len(s.Waiters)
 	s.Available, s.Truncated = max(0, 1-s.Holding), max(s.Holding, s.Waiting) > MaxListed
 	s.Holders, s.Waiters = s.Holders[:min(s.Holding, MaxListed)], s.Waiters[:min(s.Waiting, MaxListed)]
-	return s, nil
+	return s
 }
 
 // ListObjects returns the object locks with the given name and owner, by name and then
@@ -103,7 +126,7 @@ func (e *Engine) ListObjects(ctx context.Context, name, owner string) (locks []O
 	}
 	for _, name := range names {
 		q := e.Queue(Object, name, 1, nil)
-		entries, err := q.entries(ctx, new(object), "A", owner)
+		entries, err := q.entries(ctx, new(object), "A", owner, math.MaxInt)
 		if err != nil {
 			return nil, err
 		}
@@ -119,13 +142,9 @@ func (e *Engine) objectNames(ctx context.Context) (names []string, err error) {
 	for _, l := range e.lanes {
 		op := shard.Op{Field: everyLock, Action: shard.Action{Verb: "names", Number: page, Request: shard.Request{Kind: "-"}}}
 		for found := page; found == page; {
-			answer, err := l.Do(ctx, op, shard.Plain)
+			line, err := l.survey(ctx, op)
 			if err != nil {
 				return nil, err
-			}
-			line := answer.Line
-			if line.Next() != "ok" {
-				return nil, failure("", answer.Line)
 			}
 			for found = 0; line != ""; found++ {
 				op.Request.Owner = line.Text()

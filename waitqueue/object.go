@@ -88,7 +88,7 @@ func (o *object) encode(request *shard.Request, mode Mode, claimant, argument, n
 	b = strconv.AppendInt(append(b, ' ', '#'), int64(slices.Index(modes, mode)), 10)
 	b = appendDigest(b, claimant, claimant == "")
 	b = appendPadded(b, uint64(request.Priority)+1<<63, 20) //nolint:gosec // in the order of the signed numbers
-	request.Object, request.Permits = string(b)+o.key+" "+argument+" "+note+" -", 0
+	request.Tail, request.Permits = string(b)+o.key+" "+argument+" "+note+" -", 0
 	if o.wild {
 		request.Permits = 1
 	}

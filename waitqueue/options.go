@@ -98,6 +98,11 @@ func WithFailoverTime(d time.Duration) FactoryOption {
 	return factoryOption(func(c *config) { c.replication.FailoverTime = d })
 }
 
+// WithTracer is documented at holdfast.WithTracer.
+func WithTracer(t Tracer) FactoryOption {
+	return factoryOption(func(c *config) { c.tracer = t })
+}
+
 type factoryOption func(*config)
 
 func (o factoryOption) configure(c *config) { o(c) }
@@ -108,6 +113,7 @@ type config struct {
 	prefix      string
 	defaults    settings
 	replication shard.Replication
+	tracer      Tracer
 }
 
 func newConfig(options []FactoryOption) (config, error) {

@@ -177,10 +177,10 @@ func (q *Queue) refusal(op shard.Op, answer shard.Words) error {
 	case "mode":
 		return fmt.Errorf("holdfast: %s on %q has mode %s, and only %s can be promoted", op.ID, q.name, readMode(line.Next()), Optimistic)
 	case "kind":
-		return fmt.Errorf("holdfast: %q is in use as %s, and cannot be used as %s", q.name, Kind(line.Next()).noun(), q.kind.noun())
+		return mismatchError(fmt.Sprintf("%q is in use as %s, and cannot be used as %s", q.name, Kind(line.Next()).noun(), q.kind.noun()))
 	case "size":
-		return fmt.Errorf("holdfast: %q is in use with size %d, but this handle has size %d; Resize changes it for all",
-			q.name, line.Int(), q.size)
+		return mismatchError(fmt.Sprintf("%q is in use with size %d, but this handle has size %d; Resize changes it for all",
+			q.name, line.Int(), q.size))
 	case "oversized":
 		return fmt.Errorf("holdfast: %d permits are more than the size of %q, which is %d", op.Request.Permits, q.name, line.Int())
 	}

@@ -35,7 +35,7 @@ type Request struct {
 	Priority int
 	Place    time.Duration // how long a place in line lasts; 0 for a try
 	Owner    string
-	Object   string // the words that scripts/lua/objects/index.lua describes
+	Tail     string // follows the owner as it is: the words that scripts/lua/objects/index.lua describes, or a scan's
 }
 
 var skip = Op{Action: Action{Verb: "skip"}}
@@ -51,14 +51,14 @@ func (r *Request) encode(client string) string {
 	var rank [8]byte
 	binary.BigEndian.PutUint64(rank[:], uint64(r.Priority)^priorityMask) //nolint:gosec // the bits are wanted
 
-	b := make([]byte, 0, 128+len(r.Object))
+	b := make([]byte, 0, 128+len(r.Tail))
 	b = append(append(b, client...), ' ')
 	b = append(append(b, r.Kind...), ' ')
 	b = append(strconv.AppendInt(b, int64(r.Size), 10), ' ')
 	b = append(strconv.AppendInt(b, int64(r.Permits), 10), ' ')
 	b = append(hex.AppendEncode(b, rank[:]), ' ')
 	b = append(strconv.AppendInt(b, Millis(r.Place), 10), ' ')
-	return string(append(append(b, Escape(r.Owner)...), r.Object...))
+	return string(append(append(b, Escape(r.Owner)...), r.Tail...))
 }
 
 // Escape makes any text one word of printable ASCII, without a #.

@@ -31,7 +31,7 @@ func (s *Shard) acksFor(t terms) int { return min(t.replicas, s.MostAcks) }
 // A release that a failover undoes only leaves a lease to expire, and a lost watch is made again.
 func (op *Op) binding() bool {
 	switch op.Verb {
-	case "drop", "skip", "status", "list", "names", "watch":
+	case "drop", "skip", "status", "list", "names", "summary", "inventory", "watch":
 		return false
 	}
 	return true

@@ -1,0 +1,199 @@
+package waitqueue
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/holdfast/holdfast/internal/shard"
+)
+
+// Summary describes a lock in use, of any kind.
+type Summary struct {
+	Name      string
+	Kind      Kind
+	Size      int // permits in all; 1 but for a semaphore
+	Holding   int // leases
+	Waiting   int
+	Observing int
+	Owner     string        // of the longest-standing holder; empty for object locks
+	TimeLeft  time.Duration // of that holder's lease, unless it is renewed
+}
+
+// LockFilter selects a page of the locks in use. The zero value selects the first of all.
+type LockFilter struct {
+	Search    string // that the name contains, in either case of ASCII letters
+	Contended bool   // only those with waiters
+	Limit     int    // the most on a page: 100 by default, and at most MaxPage
+	After     string // the Next of the page before, with the same filter
+}
+
+// MaxPage bounds LockFilter.Limit.
+const MaxPage = 10_000
+
+// LockPage is a page of locks. It is sorted by name, but pages come in no such order.
+type LockPage struct {
+	Locks []Summary
+	Next  string // empty on the last page
+}
+
+func readSummary(line *shard.Words) Summary {
+	return Summary{
+		Name: line.Text(), Kind: Kind(line.Next()), Size: line.Int(),
+		Holding: line.Int(), Waiting: line.Int(), Observing: line.Int(), Owner: line.Text(), TimeLeft: line.Duration(),
+	}
+}
+
+func byName(a, b Summary) int { return strings.Compare(a.Name, b.Name) }
+
+// bookmark is a place in the scan of all shards: a step, and the last name taken from it.
+type bookmark struct {
+	shard  int
+	cursor uint64
+	after  string
+}
+
+func (b bookmark) String() string {
+	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d %d %q", b.shard, b.cursor, b.after))
+}
+
+func (f LockFilter) check() (from bookmark, err error) {
+	switch {
+	case f.Limit < 0 || f.Limit > MaxPage:
+		return from, fmt.Errorf("holdfast: the page limit is %d, but must be from 0 to %d", f.Limit, MaxPage)
+	case len(f.Search) > MaxNameBytes:
+		return from, checkName("the search", f.Search)
+	case f.After == "":
+		return from, nil
+	}
+	text, err := base64.RawURLEncoding.DecodeString(f.After)
+	if _, scanErr := fmt.Sscanf(string(text), "%d %d %q", &from.shard, &from.cursor, &from.after); err != nil || scanErr != nil || from.shard < 0 {
+		return from, errors.New("holdfast: After is not the Next of a page of locks")
+	}
+	return from, nil
+}
+
+// ListLocks returns a page of the locks that are held, waited for, observed or resized. It reads a
+// few hundred at a time, so one that comes or goes meanwhile may be left out, or be on two pages.
+func (e *Engine) ListLocks(ctx context.Context, filter LockFilter) (page LockPage, err error) {
+	at, err := filter.check()
+	if err != nil {
+		return page, err
+	}
+	for limit := cmp.Or(filter.Limit, MaxListed); at.shard < len(e.lanes) && page.Next == ""; {
+		found, next, err := e.scan(ctx, filter, at)
+		if err != nil {
+			return LockPage{}, err
+		}
+		if room := limit - len(page.Locks); len(found) > room {
+			if found = found[:room]; room > 0 {
+				at.after = found[room-1].Name
+			}
+			page.Next = at.String()
+		}
+		page.Locks, at = append(page.Locks, found...), next
+	}
+	slices.SortFunc(page.Locks, byName)
+	return page, nil
+}
+
+// scan returns the locks of one step, by name, and where the next step is.
+func (e *Engine) scan(ctx context.Context, filter LockFilter, at bookmark) (found []Summary, next bookmark, err error) {
+	op := shard.Op{Field: everyLock, Action: shard.Action{Verb: "inventory", Request: shard.Request{Kind: "-"}}}
+	op.Request.Tail = fmt.Sprintf("%d:*%s*", at.cursor, pattern(filter.Search))
+	if filter.Contended {
+		op.Number = 1
+	}
+	line, err := e.lanes[at.shard].survey(ctx, op)
+	if err != nil {
+		return nil, next, err
+	}
+	if _, _ = fmt.Sscan(line.Next(), &next.cursor); next.cursor == 0 {
+		next.shard++
+	}
+	next.shard += at.shard
+	for search := strings.ToLower(filter.Search); line != ""; {
+		// The pattern also matches within a name's escapes.
+		if s := readSummary(&line); s.Name > at.after && strings.Contains(strings.ToLower(s.Name), search) {
+			found = append(found, s)
+		}
+	}
+	slices.SortFunc(found, byName)
+	return found, next, nil
+}
+
+// pattern returns a glob for text in a field. Escaping leaves none of a glob's special characters.
+func pattern(text string) string {
+	var glob strings.Builder
+	for _, b := range []byte(text) {
+		if r := rune(b); r <= unicode.MaxASCII && unicode.IsLetter(r) {
+			fmt.Fprintf(&glob, "[%c%c]", unicode.ToLower(r), unicode.ToUpper(r))
+		} else {
+			glob.WriteString(shard.Escape(string([]byte{b})))
+		}
+	}
+	return glob.String()
+}
+
+// survey runs an operation that only reads, and returns its answer after the first word.
+func (l *lane) survey(ctx context.Context, op shard.Op) (shard.Words, error) {
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
+	answer, err := l.Do(ctx, op, shard.Plain)
+	if line := answer.Line; err != nil || line.Next() == "ok" {
+		return line, err
+	}
+	return "", failure(shard.Unescape(op.Field), answer.Line)
+}
+
+// Status returns the kind and the status of the named lock, whatever kind that is. For object locks
+// it covers all of the name, and is no single snapshot. An idle lock has no kind and a zero Status.
+func (e *Engine) Status(ctx context.Context, name string) (kind Kind, status Status, err error) {
+	err = e.withQueue(ctx, name, func(q *Queue, s Summary) (err error) {
+		switch kind = s.Kind; kind {
+		case "":
+			status = Status{}
+		case Object:
+			status, err = q.nameStatus(ctx, s)
+		default:
+			status, err = q.Status(ctx)
+		}
+		return err
+	})
+	return kind, status, err
+}
+
+// Reset resets the named lock, whatever kind it is. For object locks it ends all of the name.
+func (e *Engine) Reset(ctx context.Context, name string) error {
+	return e.withQueue(ctx, name, func(q *Queue, _ Summary) error { return q.Reset(ctx) })
+}
+
+// withQueue calls fn with a handle of the lock's present kind and size, again if those change meanwhile.
+func (e *Engine) withQueue(ctx context.Context, name string, fn func(*Queue, Summary) error) error {
+	if err := checkName("the lock's name", name); err != nil {
+		return err
+	}
+	field := shard.Escape(name)
+	for {
+		line, err := e.laneOf(field).survey(ctx, shard.Op{Field: field, Action: shard.Action{Verb: "summary"}})
+		if err != nil {
+			return err
+		}
+		s := readSummary(&line)
+		q := e.Queue(cmp.Or(s.Kind, Mutex), name, max(s.Size, 1), nil)
+		if s.Kind == Object {
+			q.object = new(object) // which overlaps every other
+		}
+		err = fn(&q, s)
+		if _, changed := errors.AsType[mismatchError](err); !changed {
+			return err
+		}
+	}
+}

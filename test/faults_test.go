@@ -254,6 +254,32 @@ func TestMessageLostOnALiveConnectionIsAGap(t *testing.T) {
 	}
 }
 
+// When a shard moves, its old node's last messages may come after its new one's first.
+func TestOvertakenEventIsAGap(t *testing.T) {
+	each(t, func(e env) {
+		p, m, rdb := e.proxy(), e.open().Mutex("m"), e.redis()
+		events := e.subscribe(p.open(), "m")
+		spy := rdb.PSubscribe(e.ctx, "holdfast:*")
+		defer spy.Close()
+		_, err := spy.Receive(e.ctx)
+		require.NoError(e, err)
+
+		swallowed := p.swallow("granted")
+		lease := e.held(m.Lock(e.ctx))
+		receive(e, swallowed)
+		late, err := spy.ReceiveMessage(e.ctx)
+		require.NoError(e, err)
+		e.release(lease)
+		assert.Equal(e, holdfast.Gap, receive(e, events).Kind)
+		assert.Equal(e, holdfast.MutexUnlocked, receive(e, events).Kind)
+
+		require.NoError(e, rdb.Publish(e.ctx, late.Channel, late.Payload).Err())
+		assert.Equal(e, holdfast.Gap, receive(e, events).Kind)
+		next := e.held(m.Lock(e.ctx))
+		assert.Equal(e, next.ID(), receive(e, events).LeaseID)
+	})
+}
+
 func TestWaiterRidesOutAnOutage(t *testing.T) {
 	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
 		for _, outage := range []time.Duration{0, 2 * ttl} { // the longer costs it its place

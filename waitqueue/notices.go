@@ -13,10 +13,14 @@ import (
 
 // receive acts on a message from the script; scripts/lua/notices.lua lists the lines.
 func (e *Engine) receive(message string) {
+	var gap, overtaken bool
 	for notice := range strings.SplitSeq(message, "\n") {
 		line := shard.Words(notice)
 		switch verb, subject := line.Next(), line.Next(); verb {
 		case "event":
+			if overtaken {
+				continue
+			}
 			ev := readEvent(subject, line)
 			deliver := func(l *listener) { l.event(ev) }
 			e.audience.tell(subject, deliver)
@@ -29,7 +33,10 @@ func (e *Engine) receive(message string) {
 				}
 			})
 		case "after":
-			if index, _ := strconv.Atoi(subject); index < len(e.lanes) && !e.lanes[index].follows(line.Int64(), line.Int64()) {
+			if index, _ := strconv.Atoi(subject); index < len(e.lanes) {
+				gap, overtaken = e.lanes[index].sortMail(line.Int64(), line.Int64())
+			}
+			if gap {
 				e.audience.tellGap()
 			}
 		case "gap":

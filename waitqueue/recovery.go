@@ -50,18 +50,23 @@ const deafAfter = 3 * time.Second
 // that seems well, as they do when Cluster's nodes lose touch. Each message has a stamp,
 // and names that of the one before. Redis forgets a stamp after a while, and then says 0.
 type mailCheck struct {
-	known  bool
-	heard  int64
-	behind mono.Instant // since when Redis has named another stamp, with no message in between
+	known     bool
+	heard     int64        // the last stamp that is accounted for
+	delivered int64        // the last that came on a message
+	behind    mono.Instant // since when Redis has named another, with no message in between
 }
 
-// follows takes in a message's stamps, and reports whether none is missing before it.
-func (l *lane) follows(previous, stamp int64) bool {
+// sortMail takes in a message's stamps. It reports whether something is missing before the
+// message, and whether a later one has overtaken it, as can happen when a shard moves.
+func (l *lane) sortMail(previous, stamp int64) (gap, overtaken bool) {
 	l.engine.mu.Lock()
 	defer l.engine.mu.Unlock()
 	before := l.mail
-	l.mail = mailCheck{known: true, heard: max(before.heard, stamp)}
-	return !before.known || previous == before.heard || previous == 0 || stamp <= before.heard
+	if stamp <= before.delivered {
+		return true, true
+	}
+	l.mail = mailCheck{known: true, heard: max(before.heard, stamp), delivered: stamp}
+	return before.known && previous != before.heard && previous != 0 && stamp > before.heard, false
 }
 
 // expect takes in the last stamp that Redis has sent. It needs engine.mu.

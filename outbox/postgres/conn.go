@@ -16,9 +16,10 @@ import (
 // tuning leaves the planner only indexes. A queue is empty one moment and huge the
 // next, and a plan that was made for the one would read all of the other. It lasts
 // for one transaction, so it is safe on a borrowed connection and behind a pooler.
+// It also asks for bytes as hex, the one form that pgx reads where results come as text.
 const tuning = `SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
 	set_config('enable_sort', 'off', true), set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
-	set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)`
+	set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true), set_config('bytea_output', 'hex', true)`
 
 // reserve opens a small pool with the settings of the given one.
 func reserve(pool *pgxpool.Pool) func(context.Context, time.Duration) (store.DB, func(), error) {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"encoding/hex"
 	"slices"
 
 	"github.com/holdfast/holdfast/internal/store"
@@ -74,7 +75,7 @@ func insertUnique(c *store.Conn, batch store.Batch, out []store.Inserted) error 
 	if len(repeated) == 0 {
 		return nil
 	}
-	taken, err := store.TakenIDs(c, batch.Name, repeated)
+	taken, err := takenIDs(c, batch.Name, repeated)
 	for i, job := range batch.Jobs {
 		if err != nil || out[i].ID != 0 {
 			continue
@@ -87,6 +88,22 @@ func insertUnique(c *store.Conn, batch store.Batch, out []store.Inserted) error 
 		}
 	}
 	return err
+}
+
+// takenIDs is store.TakenIDs without reading bytes, as the application's transaction may have any bytea_output.
+func takenIDs(c *store.Conn, name string, jobIDs []string) (map[string]int64, error) {
+	taken := make(map[string]int64, len(jobIDs))
+	c.Query(func(row store.Row) error {
+		var encoded string
+		var id int64
+		if err := row.Scan(&encoded, &id); err != nil {
+			return err
+		}
+		jobID, err := hex.DecodeString(encoded)
+		taken[string(jobID)] = id
+		return err
+	}, "SELECT encode(job_id, 'hex'), id FROM holdfast_job_ids WHERE name = ? AND job_id IN (?)", name, store.Bytes(jobIDs))
+	return taken, c.Flush()
 }
 
 // arrays returns the arguments of newRows.

@@ -1,7 +1,6 @@
 package testdb
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -14,6 +13,7 @@ import (
 type Database struct {
 	Kind   Kind
 	URL    string
+	Addr   string  // in the URL: the server's, or a pooler's
 	Server *Server // nil for SQLite
 }
 
@@ -53,30 +53,47 @@ func Run(m *testing.M) int {
 }
 
 // Each runs test at once on a new database on each installed server of the given
-// kinds, or else on SQLite and all of them. The package's TestMain must call Run.
+// kinds, or else of DefaultKinds. The package's TestMain must call Run.
 func Each(t *testing.T, test func(*testing.T, Database), kinds ...Kind) {
 	t.Helper()
 	if len(kinds) == 0 {
-		kinds = []Kind{SQLite, Postgres, MySQL, MariaDB}
+		kinds = DefaultKinds
 	}
 	var tests sync.WaitGroup
 	defer tests.Wait()
+	run := func(name string, open func(*testing.T) Database) {
+		tests.Go(func() { t.Run(name, func(t *testing.T) { test(t, open(t)) }) })
+	}
 	for _, kind := range kinds {
-		if _, found := Find(kind); kind == SQLite {
-			tests.Go(func() {
-				t.Run("sqlite", func(t *testing.T) {
-					test(t, Database{Kind: SQLite, URL: "sqlite:" + filepath.Join(t.TempDir(), "test.db")})
-				})
+		switch _, found := Find(kind); {
+		case kind == SQLite:
+			run("sqlite", func(t *testing.T) Database {
+				return Database{Kind: SQLite, URL: "sqlite:" + filepath.Join(t.TempDir(), "test.db")}
 			})
-		} else if !found {
-			t.Run(string(kind), func(t *testing.T) { testserver.Missing(t, string(kind)+" server") })
+		case kind == PgBouncer:
+			run("pgbouncer", func(t *testing.T) Database { return need(t, Postgres).newDatabase(t).behindBouncer(t) })
+		case !found:
+			t.Run(string(kind), func(t *testing.T) { need(t, kind) })
 		}
 	}
 	for _, p := range Installed() {
 		if slices.Contains(kinds, p.Kind) {
-			tests.Go(func() { t.Run(p.Name, func(t *testing.T) { test(t, p.newDatabase(t)) }) })
+			run(p.Name, p.newDatabase)
 		}
 	}
+}
+
+// DefaultKinds are the databases, without a pooler.
+var DefaultKinds = []Kind{SQLite, Postgres, MySQL, MariaDB}
+
+// need is Find for a test that cannot do without.
+func need(t *testing.T, kind Kind) Program {
+	t.Helper()
+	p, found := Find(kind)
+	if !found {
+		testserver.Missing(t, string(kind)+" server")
+	}
+	return p
 }
 
 func (p Program) newDatabase(t *testing.T) Database {
@@ -90,11 +107,7 @@ func (p Program) newDatabase(t *testing.T) Database {
 // Private returns a database on a server of the test's own, which it may Crash and Restart.
 func Private(t *testing.T, kind Kind) Database {
 	t.Helper()
-	p, found := Find(kind)
-	if !found {
-		testserver.Missing(t, string(kind)+" server")
-	}
-	server, err := p.Start(Hasty)
+	server, err := need(t, kind).Start(Hasty)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -107,23 +120,5 @@ func (s *Server) database(t *testing.T) Database {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Database{Kind: s.Kind, URL: url, Server: s}
-}
-
-// Bouncer returns the address of a PgBouncer in front of the database's server, for the length of the test.
-func (d Database) Bouncer(t *testing.T) string {
-	dir, err := os.MkdirTemp("", "holdfast-pgbouncer-") // not t.TempDir, as another user must reach it
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	bouncer, found, err := d.Server.StartBouncer(dir)
-	if !found {
-		testserver.Missing(t, "pgbouncer")
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(bouncer.Stop)
-	return bouncer.Addr
+	return Database{Kind: s.Kind, URL: url, Addr: s.Addr, Server: s}
 }

@@ -21,6 +21,8 @@ const (
 	MySQL    Kind = "mysql"
 	MariaDB  Kind = "mariadb"
 	SQLite   Kind = "sqlite"
+	// PgBouncer is for Each alone, which gives the test a Postgres database behind one in transaction mode.
+	PgBouncer Kind = "pgbouncer"
 )
 
 // Program is an installed server.

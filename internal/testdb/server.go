@@ -146,23 +146,3 @@ func (s *Server) NewDatabase(ctx context.Context) (string, error) {
 	_, err = admin.SQL.ExecContext(ctx, "CREATE DATABASE "+name)
 	return base + name + query, err
 }
-
-// StartBouncer starts a PgBouncer in transaction mode in front of the server. It reports false if there is none.
-func (s *Server) StartBouncer(dir string) (bouncer *testserver.Server, found bool, err error) {
-	path := lookUp("pgbouncer")
-	if path == "" {
-		return nil, false, nil
-	}
-	bouncer, err = testserver.OnFreePort(func(port int) (*testserver.Server, error) {
-		file := filepath.Join(dir, "pgbouncer.ini")
-		settings := fmt.Sprintf("[databases]\n* = host=127.0.0.1 port=%d user=postgres\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\n"+
-			"unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 5\n", s.port, port)
-		cmd := command(path, file)
-		if err := errors.Join(os.WriteFile(file, []byte(settings), 0o644), demote(cmd, dir)); err != nil { //nolint:gosec // another user reads it
-			return nil, err
-		}
-		stop, err := testserver.Launch(cmd, "process up", os.Kill)
-		return &testserver.Server{Addr: fmt.Sprint("127.0.0.1:", port), Stop: stop}, err
-	})
-	return bouncer, true, err
-}

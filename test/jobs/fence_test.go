@@ -164,7 +164,9 @@ func TestTheIdleTimeoutIsTheLeasesTTLUnlessTheServersIsShorter(t *testing.T) {
 	each(t, func(e env) {
 		lease := e.lock(e.locks(e.redis()), "m")
 		for usual, want := range map[string]string{"0": "15s", "1h": "15s", "1500ms": "1500ms"} {
-			tx, got := e.with("idle_in_transaction_session_timeout="+usual).begin(), ""
+			tx, got := e.begin(), ""
+			_, err := tx.ExecContext(e.ctx, "SET LOCAL idle_in_transaction_session_timeout = '"+usual+"'")
+			require.NoError(e, err)
 			require.NoError(e, bridge.Fence(e.ctx, outbox.SQLTx(tx), lease))
 			require.NoError(e, errors.Join(tx.QueryRowContext(e.ctx, "SHOW idle_in_transaction_session_timeout").Scan(&got), tx.Commit()))
 			assert.Equal(e, want, got)

@@ -6,9 +6,11 @@ import (
 	"database/sql"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -58,7 +60,18 @@ func each(t *testing.T, test func(env), kinds ...testdb.Kind) {
 
 func eachEmpty(t *testing.T, test func(env), kinds ...testdb.Kind) {
 	t.Parallel()
-	testdb.Each(t, func(t *testing.T, d testdb.Database) { test(newEnv(t, d)) }, kinds...)
+	testdb.Each(t, func(t *testing.T, d testdb.Database) { test(newEnv(t, d)) }, targets(kinds)...)
+}
+
+// targets has every test for PostgreSQL run behind PgBouncer too.
+func targets(kinds []testdb.Kind) []testdb.Kind {
+	if len(kinds) == 0 {
+		kinds = testdb.DefaultKinds
+	}
+	if slices.Contains(kinds, testdb.Postgres) {
+		return append(slices.Clip(kinds), testdb.PgBouncer)
+	}
+	return kinds
 }
 
 // eachAlone is each for a test that keeps the machine busy: it runs beside no other, on one database at a time.
@@ -70,7 +83,7 @@ func eachAlone(t *testing.T, test func(env), kinds ...testdb.Kind) {
 		e := newEnv(t, d)
 		require.NoError(e, e.box().Migrate(e.ctx))
 		test(e)
-	}, kinds...)
+	}, targets(kinds)...)
 }
 
 func newEnv(t *testing.T, d testdb.Database) env {
@@ -85,21 +98,24 @@ func newEnv(t *testing.T, d testdb.Database) env {
 	return e.at(d.URL)
 }
 
-// at returns the env with a new pool, which leads to url.
-func (e env) at(url string) env {
-	db, err := database.Open(e.ctx, url)
+// at returns the env with a new pool, which leads to address.
+func (e env) at(address string) env {
+	db, err := database.Open(e.ctx, address)
 	require.NoError(e, err)
 	e.Cleanup(db.Close)
-	e.db, e.URL = db, url
+	e.db, e.URL = db, address
 	return e
 }
 
-// with returns the env with a new pool that has more parameters in its URL.
+// with returns the env with a new pool that has the given parameters in its URL.
 func (e env) with(parameters string) env {
-	if strings.Contains(e.URL, "?") {
-		return e.at(e.URL + "&" + parameters)
+	base, query, _ := strings.Cut(e.URL, "?")
+	values, err := url.ParseQuery(parameters + "&" + query)
+	require.NoError(e, err)
+	for name := range values {
+		values.Set(name, values.Get(name)) // the first of them
 	}
-	return e.at(e.URL + "?" + parameters)
+	return e.at(base + "?" + values.Encode())
 }
 
 func (e env) store() outbox.Store { return e.db.Store(store.DefaultPrefix) }
@@ -300,9 +316,15 @@ func numbers(ran <-chan *job) (list []int) {
 type logBook struct {
 	mu   sync.Mutex
 	text bytes.Buffer
+	// deaf stands in for the line that every worker logs behind a pooler.
+	deaf atomic.Bool
 }
 
 func (l *logBook) Write(p []byte) (int, error) {
+	if bytes.Contains(p, []byte("cannot listen through a connection pooler")) {
+		l.deaf.Store(true)
+		return len(p), nil
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.text.Write(p)

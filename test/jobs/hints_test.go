@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -95,8 +94,16 @@ func TestHintsInTheSameProcess(t *testing.T) {
 	})
 }
 
+// listener returns a Box that never polls, and hears NOTIFY. Behind a pooler that takes a direct connection.
+func (e env) listener() *outbox.Box {
+	if !e.Pooled() {
+		return e.box(noPoll)
+	}
+	return e.boxOn(e.withoutNotify(), noPoll, outbox.WithHints(postgres.NewHints(e.at(e.Direct().URL).db.Pool)))
+}
+
 func TestHintsByNotify(t *testing.T) {
-	each(t, func(e env) { checkHints(e, e.box(noPoll), e.box(noPoll)) }, testdb.Postgres)
+	each(t, func(e env) { checkHints(e, e.box(noPoll), e.listener()) }, testdb.Postgres)
 }
 
 func TestHintsThroughRedis(t *testing.T) {
@@ -106,16 +113,9 @@ func TestHintsThroughRedis(t *testing.T) {
 	})
 }
 
-func TestHintsBesidePgBouncer(t *testing.T) {
-	each(t, func(e env) {
-		pooled := e.at(strings.Replace(e.URL, e.Server.Addr, e.Bouncer(e.T), 1) + "&default_query_exec_mode=exec")
-		checkHints(pooled, pooled.box(noPoll), pooled.boxOn(pooled.withoutNotify(), noPoll, outbox.WithHints(postgres.NewHints(e.db.Pool))))
-	}, testdb.Postgres)
-}
-
 func TestAHintForMoreNamesThanFitStillWakes(t *testing.T) {
 	each(t, func(e env) {
-		producer, worker := e.box(), e.box(noPoll)
+		producer, worker := e.box(), e.listener()
 		var definitions []*jobs
 		for i := range 200 {
 			s := spec{Name: fmt.Sprint(i, tooLong)[:255]}
@@ -159,6 +159,9 @@ func TestThePollIsEnoughWhileRedisIsAway(t *testing.T) {
 
 func TestAListenerThatDiesSilentlyIsReplaced(t *testing.T) {
 	each(t, func(e env) {
+		if e.Pooled() {
+			e.Skip("nothing listens through a pooler")
+		}
 		proxied, p := e.proxied()
 		worker := proxied.box(noPoll)
 		d, ran := outbox.Define(e.box(), plain), record(outbox.Define(worker, plain))

@@ -182,19 +182,18 @@ func checkOddTexts(e env) {
 	assert.NotContains(e, e.log.String(), "outbox: cannot claim")
 }
 
-func TestEveryQueryModeWorksAlsoBehindPgBouncer(t *testing.T) {
-	for _, mode := range []string{"cache_describe", "describe_exec", "exec", "simple_protocol", "exec behind PgBouncer", "simple_protocol behind PgBouncer"} {
+func TestEveryQueryModeWorks(t *testing.T) {
+	for _, mode := range []string{"cache_describe", "describe_exec", "exec", "simple_protocol"} {
 		t.Run(mode, func(t *testing.T) {
 			eachEmpty(t, func(e env) {
-				mode, pooled := strings.CutSuffix(mode, " behind PgBouncer")
-				if pooled {
-					e.URL = strings.Replace(e.URL, e.Server.Addr, e.Bouncer(e.T), 1)
+				if e.Pooled() && mode == "describe_exec" {
+					e.Skip("pgx needs one server connection for two round trips in this mode")
 				}
 				e = e.with("default_query_exec_mode=" + mode)
 				require.NoError(e, e.box().Migrate(e.ctx))
 				checkOddTexts(e)
 				checkFence(e)
-				assert.Equal(e, pooled, strings.Contains(e.log.String(), "cannot listen through a connection pooler"))
+				assert.Equal(e, e.Pooled(), e.log.deaf.Load())
 			}, testdb.Postgres)
 		})
 	}
@@ -204,19 +203,27 @@ func TestTheSessionsSettingsDoNotMatter(t *testing.T) {
 	for i, settings := range []string{
 		"interpolateParams=true&clientFoundRows=true&parseTime=true&multiStatements=true",
 		"sql_mode=%27ANSI,NO_BACKSLASH_ESCAPES,ONLY_FULL_GROUP_BY%27&time_zone=%27-11:00%27&charset=latin1",
-		"default_transaction_isolation=serializable&timezone=Pacific/Apia&bytea_output=escape",
 	} {
-		kinds := []testdb.Kind{testdb.MySQL, testdb.MariaDB}
-		if i == 2 {
-			kinds = []testdb.Kind{testdb.Postgres}
-		}
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			each(t, func(e env) {
 				checkOddTexts(e.with(settings))
 				checkFence(e.with(settings))
-			}, kinds...)
+			}, testdb.MySQL, testdb.MariaDB)
 		})
 	}
+	t.Run("2", func(t *testing.T) {
+		eachEmpty(t, func(e env) {
+			// PgBouncer would refuse these in a URL, and its connections must not be older than they are.
+			direct := e.at(e.Direct().URL)
+			for _, setting := range []string{"default_transaction_isolation = serializable", "timezone = 'Pacific/Apia'", "bytea_output = escape"} {
+				direct.exec("ALTER DATABASE " + direct.value("SELECT current_database()") + " SET " + setting)
+			}
+			require.Equal(e, "escape", e.value("SHOW bytea_output"))
+			require.NoError(e, e.box().Migrate(e.ctx))
+			checkOddTexts(e)
+			checkFence(e)
+		}, testdb.Postgres)
+	})
 }
 
 func TestNoTxCommitsWhereAutocommitIsOff(t *testing.T) {

@@ -1,5 +1,5 @@
 // Package jobs_test tests the outbox and the bridge as their users see them, on
-// SQLite and on every PostgreSQL, MySQL and MariaDB that is installed.
+// SQLite and on every PostgreSQL, MySQL and MariaDB that is installed, and behind PgBouncer.
 package jobs_test
 
 import (

@@ -2,7 +2,6 @@ package jobs_test
 
 import (
 	"bytes"
-	"strings"
 	"sync"
 	"time"
 
@@ -30,16 +29,15 @@ func (e env) proxied() (env, *proxy) { return e.distant(0) }
 // distant is proxied with a slow network.
 func (e env) distant(lag time.Duration) (env, *proxy) {
 	p := &proxy{lag: lag, muted: map[*testserver.Link]bool{}}
-	p.Proxy = testserver.NewProxy(e.T, e.Server.Addr, p.request, func(l *testserver.Link, _ []byte) bool {
+	p.Proxy = testserver.NewProxy(e.T, e.Addr, p.request, func(l *testserver.Link, _ []byte) bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		return !p.muted[l]
 	})
-	url := strings.Replace(e.URL, e.Server.Addr, p.Addr, 1)
-	if e.Kind == testdb.Postgres {
-		url += "&default_query_exec_mode=exec" // which sends each statement's text every time
+	if e.URL = e.Through(p.Addr).URL; e.Kind == testdb.Postgres {
+		return e.with("default_query_exec_mode=exec"), p // which sends each statement's text every time
 	}
-	return e.at(url), p
+	return e.at(e.URL), p
 }
 
 func (p *proxy) request(l *testserver.Link, chunk []byte) bool {

@@ -129,11 +129,12 @@ func TestTwoOutboxesShareADatabase(t *testing.T) {
 
 func TestAMigratedOutboxNeedsNoRightToCreate(t *testing.T) {
 	each(t, func(e env) {
-		e.exec("CREATE ROLE modest LOGIN")
-		e.exec("GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO modest")
-		e.exec("GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO modest")
-		defer e.exec("DROP OWNED BY modest; DROP ROLE modest")
-		modest := e.at(strings.Replace(e.URL, "postgres@", "modest@", 1))
+		role := "modest_" + e.value("SELECT current_database()") // roles are the whole server's
+		e.exec("CREATE ROLE " + role + " LOGIN")
+		e.exec("GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO " + role)
+		e.exec("GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO " + role)
+		modest := e.at(strings.Replace(e.URL, "postgres@", role+"@", 1))
+		require.Equal(e, role, modest.value("SELECT current_user"))
 		require.NoError(e, modest.box().Migrate(e.ctx))
 		modest.roundTrip(modest.store())
 	}, testdb.Postgres)

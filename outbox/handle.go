@@ -93,17 +93,32 @@ func (r *runner[T]) attempt(turn *worker.Turn) error {
 	return r.call(turn.Context, turn, job)
 }
 
-func (r *runner[T]) call(ctx context.Context, turn *worker.Turn, job *Job[T]) error {
+func (r *runner[T]) call(parent context.Context, turn *worker.Turn, job *Job[T]) error {
+	ctx := heedful{source: parent}
 	var cancel context.CancelFunc
 	if r.timeout > 0 {
-		ctx, cancel = context.WithTimeout(ctx, r.timeout)
+		ctx.Context, cancel = context.WithTimeout(parent, r.timeout)
 	} else {
-		ctx, cancel = context.WithCancel(ctx)
+		ctx.Context, cancel = context.WithCancel(parent)
 	}
 	defer cancel()
 	turn.Started = true
 	r.box.audience.publish(JobStarted, &turn.Result)
 	return r.fn(ctx, job)
+}
+
+// heedful is a context that ends with its source, and whose Err asks the source. A standard
+// one waits to be told, which after a pause of the process is too late.
+type heedful struct {
+	context.Context
+	source context.Context
+}
+
+func (c heedful) Err() error {
+	if c.source.Err() != nil {
+		<-c.Done() // the news is on its way
+	}
+	return c.Context.Err()
 }
 
 // judge fills in the turn's result.

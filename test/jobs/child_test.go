@@ -7,6 +7,7 @@ import (
 	"log"
 	"log/slog"
 	"os"
+	"runtime"
 	"strings"
 	"time"
 
@@ -35,7 +36,7 @@ func playRole(description string) {
 	db, err := database.Open(ctx, parts[1])
 	if err == nil {
 		a := actor{db, parts[2]}
-		err = map[string]func(context.Context) error{"hang": a.hang, "die": a.die, "late": a.late, "dawdle": a.dawdle}[parts[0]](ctx)
+		err = map[string]func(context.Context) error{"hang": a.hang, "spin": a.spin, "die": a.die, "late": a.late, "dawdle": a.dawdle}[parts[0]](ctx)
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -69,6 +70,20 @@ func (a actor) hang(ctx context.Context) error {
 		case <-time.After(moment):
 			fmt.Println("finished")
 		}
+		return nil
+	})
+}
+
+// spin asks its context without a break, and says whether that was ever live after a pause.
+func (a actor) spin(ctx context.Context) error {
+	runtime.GOMAXPROCS(1) // so that timers wait their turn
+	return a.work(ctx, keyed, func(ctx context.Context, _ *job) error {
+		last, fooled := time.Now(), false
+		fmt.Println("running")
+		for now := last; ctx.Err() == nil; last, now = now, time.Now() {
+			fooled = fooled || now.Sub(last) > ttl
+		}
+		fmt.Println("fooled:", fooled)
 		return nil
 	})
 }

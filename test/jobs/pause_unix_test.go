@@ -48,6 +48,19 @@ func TestAPausedWorkersReportIsIgnored(t *testing.T) {
 	})
 }
 
+func TestAPausedWorkersContextsHaveEndedTheMomentItWakes(t *testing.T) {
+	each(t, func(e env) {
+		e.enqueue(outbox.Define(e.box(), keyed), key(0, "k"))
+		child := e.spawn("spin", ttl.String())
+		child.Expect("running")
+		time.Sleep(moment) // for it to be back from printing
+		resume := e.pause(child)
+		time.Sleep(ttl + moment)
+		resume()
+		child.Expect("fooled: false")
+	}, testdb.SQLite)
+}
+
 func TestAHolderPausedPastItsTTLCannotCommit(t *testing.T) {
 	each(t, func(e env) {
 		e.exec(createLedger)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/holdfast/holdfast/internal/mono"
@@ -23,15 +24,37 @@ var errCutOff = errors.New("outbox: the worker has lost touch with the database"
 type term struct {
 	ctx      context.Context // nil between terms
 	cancel   context.CancelCauseFunc
-	deadline mono.Instant
+	deadline atomic.Int64 // a mono.Instant, which termContext reads without the lock
 	alarm    *time.Timer
 	// lenientUntil gives other workers time to come back from an outage that may just have ended.
 	lenientUntil mono.Instant
 }
 
+func (t *term) overdue(now mono.Instant) bool { return int64(now) >= t.deadline.Load() }
+
+// termContext is the context of a term's turns.
+type termContext struct {
+	context.Context
+	worker *Worker
+}
+
+// Err checks the deadline itself: after a pause of the process, a handler may run before the alarm does.
+func (c *termContext) Err() error {
+	if c.Context.Err() == nil && c.worker.term.overdue(mono.Now()) {
+		c.worker.checkTerm()
+	}
+	return c.Context.Err()
+}
+
+func (w *Worker) checkTerm() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.inTerm(mono.Now())
+}
+
 // inTerm checks the deadline itself: after a pause of the process, the alarm may come late.
 func (w *Worker) inTerm(now mono.Instant) bool {
-	if now >= w.term.deadline {
+	if w.term.overdue(now) {
 		w.endTerm(errCutOff)
 	}
 	return w.term.ctx != nil
@@ -53,20 +76,18 @@ func (w *Worker) extendTerm(sent mono.Instant) {
 	if w.inTerm(now) {
 		w.term.alarm.Stop()
 	} else {
-		if w.term.deadline != 0 {
+		if w.term.deadline.Load() != 0 {
 			w.term.lenientUntil = now.Add(2 * w.TTL / beats)
 		} else if !w.Brief {
 			w.term.lenientUntil = now.Add(w.TTL / beats / 2)
 		}
-		w.term.ctx, w.term.cancel = context.WithCancelCause(w.work)
+		ctx, cancel := context.WithCancelCause(w.work)
+		w.term.ctx, w.term.cancel = &termContext{ctx, w}, cancel
 		w.claimer.ring()
 	}
-	w.term.deadline = sent.Add(w.TTL - w.TTL/beats)
-	w.term.alarm = time.AfterFunc(w.term.deadline.Sub(now), func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.inTerm(mono.Now())
-	})
+	deadline := sent.Add(w.TTL - w.TTL/beats)
+	w.term.deadline.Store(int64(deadline))
+	w.term.alarm = time.AfterFunc(deadline.Sub(now), w.checkTerm)
 }
 
 // evicted takes in the news that the worker was taken for dead.

@@ -3,7 +3,6 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -36,7 +35,7 @@ func New(db *sql.DB, opts ...Option) *Store {
 	s := &store.Store{
 		Dialect: dialect(),
 		Naming:  store.Naming{Prefix: store.DefaultPrefix},
-		Pool:    pool{sqldb.DB{Source: sqldb.Borrow(db), Begin: begin(&sql.TxOptions{Isolation: sql.LevelReadCommitted}), Spread: store.InlineAll}},
+		Pool:    pool{sqldb.Borrow(db)},
 		Reserve: reserve(db),
 	}
 	for _, option := range opts {
@@ -48,29 +47,12 @@ func New(db *sql.DB, opts ...Option) *Store {
 	return &Store{store.NewHandle(s, store.Driver[*sql.Tx]{
 		Wrap: func(tx *sql.Tx) outbox.Tx { return store.SQLTx(tx) },
 		InTx: func(ctx context.Context, idle time.Duration, fn func(*sql.Tx) error) error {
-			return sqldb.DB{Source: impatient(db, idle), Begin: begin(nil)}.InTx(ctx, fn)
+			return sqldb.DB{Source: impatient(db, idle), Begin: begin}.InTx(ctx, fn)
 		},
 	})}
 }
 
-// pool is the application's connections, which may have autocommit switched off.
-type pool struct{ sqldb.DB }
-
-func (p pool) Run(ctx context.Context, fn func(store.Pipe) error) error {
-	return p.Source(ctx, func(conn *sql.Conn) error {
-		pipe := store.NewSQLPipe(ctx, conn, p.Spread)
-		err := cmp.Or(fn(pipe), pipe.Flush())
-		if _, failure := conn.ExecContext(ctx, "COMMIT"); failure != nil {
-			sqldb.Discard(conn)
-			return cmp.Or(err, failure)
-		}
-		return err
-	})
-}
-
-func begin(options *sql.TxOptions) func(context.Context, *sql.Conn) (*sql.Tx, error) {
-	return func(ctx context.Context, conn *sql.Conn) (*sql.Tx, error) { return conn.BeginTx(ctx, options) }
-}
+func begin(ctx context.Context, conn *sql.Conn) (*sql.Tx, error) { return conn.BeginTx(ctx, nil) }
 
 func reserve(db *sql.DB) func(context.Context, time.Duration) (store.DB, func(), error) {
 	return func(_ context.Context, patience time.Duration) (store.DB, func(), error) {
@@ -80,7 +62,7 @@ func reserve(db *sql.DB) func(context.Context, time.Duration) (store.DB, func(),
 		own := sqldb.Reserve(db,
 			"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 			fmt.Sprintf("SET autocommit = 1, wait_timeout = %[1]d, net_write_timeout = %[1]d, innodb_lock_wait_timeout = %[1]d", seconds(patience)))
-		return sqldb.DB{Source: own.Lend, Begin: begin(nil), Spread: store.InlineAll}, own.Close, nil
+		return reserved{sqldb.DB{Source: own.Lend, Spread: store.InlineAll}}, own.Close, nil
 	}
 }
 

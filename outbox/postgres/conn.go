@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -24,8 +25,8 @@ const tuning = `SELECT set_config('enable_seqscan', 'off', true), set_config('en
 // reserve opens a small pool with the settings of the given one.
 func reserve(pool *pgxpool.Pool) func(context.Context, time.Duration) (store.DB, func(), error) {
 	return func(ctx context.Context, patience time.Duration) (store.DB, func(), error) {
-		config := pool.Config()
-		config.MinConns, config.MinIdleConns, config.MaxConns = 0, 0, 3 // for claims, results and the heartbeat
+		config := ownConfig(pool)
+		config.MaxConns = 3 // for claims, results and the heartbeat
 		own, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 		if err != nil {
 			return nil, nil, err
@@ -33,6 +34,24 @@ func reserve(pool *pgxpool.Pool) func(context.Context, time.Duration) (store.DB,
 		return db{own, tuning + fmt.Sprintf(`, set_config('idle_in_transaction_session_timeout', '%[1]d', true),
 			set_config('statement_timeout', '%[1]d', true), set_config('tcp_user_timeout', '%[1]d', true)`, patience.Milliseconds())}, own.Close, nil
 	}
+}
+
+// ownConfig returns the pool's settings for a pool of our own, in which a connection that has gone silent
+// soon makes way. pgx would wait two minutes for one to open, and 15 s for the server to close one.
+func ownConfig(pool *pgxpool.Pool) *pgxpool.Config {
+	config := pool.Config()
+	config.MinConns, config.MinIdleConns = 0, 0
+	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, 10*time.Second)
+	theirs := config.BeforeClose
+	config.BeforeClose = func(conn *pgx.Conn) {
+		if theirs != nil {
+			theirs(conn)
+		}
+		if conn.IsClosed() {
+			_ = conn.PgConn().Conn().Close()
+		}
+	}
+	return config
 }
 
 // db implements store.DB.

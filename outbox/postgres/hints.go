@@ -30,8 +30,8 @@ func (h hints) Send(ctx context.Context, topic, message string) error {
 
 func (h hints) Listen(ctx context.Context, topic string, heard func(string)) error {
 	// A pool, so that the application's hooks supply credentials and set the connection up.
-	config := h.pool.Config()
-	config.MinConns, config.MinIdleConns, config.ConnConfig.OnNotification = 0, 0, nil
+	config := ownConfig(h.pool)
+	config.ConnConfig.OnNotification = nil
 	own, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return err

@@ -97,6 +97,26 @@ func TestASaveWhoseConnectionDropsCountsOnce(t *testing.T) {
 	}, servers...)
 }
 
+// farewell is how long pgx waits for a server to close a broken connection. A worker must not wait with it.
+const farewell = 15 * time.Second
+
+func TestConnectionsThatGoSilentAreReplaced(t *testing.T) {
+	each(t, func(e env) {
+		proxied, p := e.proxied()
+		box := proxied.box(shortTTL)
+		d := outbox.Define(box, plain)
+		ran := record(d)
+		e.start(box)
+		began := time.Now()
+		for range 3 { // as many as a worker has
+			p.muteAtCommit("SET state = 3")
+			e.enqueue(d, task{})
+			receive(e, ran)
+		}
+		assert.Less(e, time.Since(began), farewell)
+	}, servers...)
+}
+
 func TestACutOffWorkerStopsBeforeAnotherStartsAndItsReportIsIgnored(t *testing.T) {
 	each(t, func(e env) {
 		proxied, p := e.proxied()

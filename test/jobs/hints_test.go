@@ -171,8 +171,10 @@ func TestAListenerThatDiesSilentlyIsReplaced(t *testing.T) {
 		time.Sleep(moment)
 
 		p.muteListener()
+		muted := time.Now()
 		e.enqueue(d, task{})
 		receive(e, ran)
+		assert.Less(e, time.Since(muted), farewell)
 		assert.Equal(e, 2, listens())
 		e.enqueue(d, task{})
 		receive(e, ran)

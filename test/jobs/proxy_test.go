@@ -31,8 +31,12 @@ func (e env) distant(lag time.Duration) (env, *proxy) {
 	p := &proxy{lag: lag, muted: map[*testserver.Link]bool{}}
 	p.Proxy = testserver.NewProxy(e.T, e.Addr, p.request, func(l *testserver.Link, _ []byte) bool {
 		p.mu.Lock()
-		defer p.mu.Unlock()
-		return !p.muted[l]
+		muted := p.muted[l]
+		p.mu.Unlock()
+		if muted {
+			<-e.Context().Done() // so that not even the server's hanging up gets through
+		}
+		return !muted
 	})
 	if e.URL = e.Through(p.Addr).URL; e.Kind == testdb.Postgres {
 		return e.with("default_query_exec_mode=exec"), p // which sends each statement's text every time
@@ -50,7 +54,7 @@ func (p *proxy) request(l *testserver.Link, chunk []byte) bool {
 	if p.text != "" && bytes.Contains(chunk, []byte(p.text)) {
 		p.text, p.victim = "", l
 	}
-	spring := p.spring
+	spring, muted := p.spring, p.muted[l]
 	sprung := l == p.victim && (bytes.Contains(chunk, []byte("COMMIT\x00")) || bytes.HasSuffix(chunk, []byte("COMMIT")))
 	if sprung {
 		p.victim = nil
@@ -59,7 +63,7 @@ func (p *proxy) request(l *testserver.Link, chunk []byte) bool {
 	if sprung {
 		spring(l)
 	}
-	return true
+	return !muted
 }
 
 // trap hangs up on the client when it commits its next transaction with the given
@@ -79,7 +83,18 @@ func (p *proxy) trap(e env, text string) (sprung <-chan struct{}, deliver func()
 	return caught, func() { close(released) }
 }
 
-// muteListener silently drops all that the latest listening connection is sent.
+// muteAtCommit lets the commit of the next transaction with the given text in it be the last that its connection carries.
+func (p *proxy) muteAtCommit(text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.text, p.spring = text, func(l *testserver.Link) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.muted[l] = true
+	}
+}
+
+// muteListener silently drops all that the latest listening connection carries.
 func (p *proxy) muteListener() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -98,6 +98,10 @@ func (f *Factory) ListObjects(ctx context.Context, filter objectlock.Filter) ([]
 	return f.engine.ListObjects(ctx, filter.Name, filter.Owner)
 }
 
+// AcceptTopology has all clients of the prefix go on at once with the replicas and Sentinels that Redis
+// has now, without the pause. It is for an operator who has removed some, and knows that none took over.
+func (f *Factory) AcceptTopology(ctx context.Context) error { return f.engine.AcceptTopology(ctx) }
+
 // Shutdown ends waits and refuses new acquires with ErrClosed, waits for holders
 // to release, and closes. If ctx ends first, it closes all the same and returns
 // ctx's error. It does not wait for leases with a fixed TTL, except inside Do.

@@ -72,6 +72,7 @@ func TestNothingIsGrantedAfterALossUntilCutOffHoldersHaveStopped(t *testing.T) {
 		e.recovering(m.Lock(e.ctx, holdfast.WithWait(ttl/4)))
 
 		low, high, observer := e.enqueue(m), e.enqueue(m, holdfast.WithPriority(holdfast.High)), e.observe(f.Mutex("idle"))
+		e.recovering(nil, objects.Object("2").Observe(e.ctx, holdfast.WithWait(ttl/4)))
 		waits := []<-chan outcome{
 			high,
 			e.enqueuePermits(s, 2),
@@ -123,6 +124,50 @@ func TestLossEndsLeasesAndRequeuesWaitersAndWatchers(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestShardThatHasLostOneKeyIsClosedToNewcomersToo(t *testing.T) {
+	each(t, func(e env) {
+		for _, key := range shardKeys {
+			holder := e.open()
+			e.held(holder.Mutex("m").Lock(e.ctx, holdfast.WithFixedTTL(time.Minute))).Detach()
+			require.NoError(e, holder.Close())
+			require.NoError(e, e.redis().Del(e.ctx, key).Err())
+			newcomer := e.open()
+			e.recovering(newcomer.Mutex("m").TryLock(e.ctx))
+			require.NoError(e, newcomer.Close())
+			e.flushAll()
+		}
+	})
+}
+
+func TestNoLossIsSeenWhereThereIsNone(t *testing.T) {
+	t.Parallel()
+	testserver.EachProgram(t, func(t *testing.T, p testserver.Program) {
+		node, err := p.StartNode(testserver.Config{AOF: true, Settings: []string{"user blind on >secret ~* &* +@all -info"}})
+		require.NoError(t, err)
+		t.Cleanup(node.Stop)
+		e := newEnv(t, &testserver.Server{Addr: node.Addr})
+		cut := e.proxy()
+		away := cut.open().Mutex("m")
+		e.release(e.held(away.Lock(e.ctx)))
+		cut.Set(testserver.Refusing)
+		for range 10 { // more than the shard remembers
+			require.NoError(e, node.Restart())
+			require.NoError(e, e.open().Close())
+		}
+		cut.Set(testserver.Passing)
+		lease := e.held(away.Lock(e.ctx, holdfast.WithWait(closure)))
+
+		events := e.subscribe(e.open(), "m")
+		for range 10 { // a user who cannot tell which server this is does not make it another
+			require.NoError(e, e.use(holdfast.Open(e.ctx, "redis://blind:secret@"+node.Addr)).Close())
+			require.NoError(e, e.open().Close())
+		}
+		time.Sleep(2 * ttl) // for the watcher's renewal
+		e.release(lease)
+		assert.Equal(e, holdfast.MutexUnlocked, receive(e, events).Kind)
+	})
 }
 
 func TestLossOfAnExtensionAloneShows(t *testing.T) {

@@ -89,6 +89,7 @@ func TestNoChangeCountsUntilTheReplicaHasIt(t *testing.T) {
 		m, objects := f.Mutex("m"), f.Objects("o")
 		holder, renewed := p.held(m.Lock(p.ctx)), p.held(f.Mutex("renewed").Lock(p.ctx, holdfast.WithTTL(closure)))
 		edit := p.held(objects.Lock(p.ctx, objectlock.Optimistic, nil, holdfast.WithFixedTTL(time.Minute)))
+		long := p.held(f.Mutex("long").Lock(p.ctx, holdfast.WithFixedTTL(time.Hour)))
 		handedOver := p.enqueue(m)
 
 		p.stalled.Store(true)
@@ -100,6 +101,7 @@ func TestNoChangeCountsUntilTheReplicaHasIt(t *testing.T) {
 			func() error { return failed(f.Mutex("tried").TryLock(p.ctx)) },
 			func() error { return failed(f.Mutex("given up").Lock(p.ctx, holdfast.WithWait(2*closure))) },
 			func() error { return failed(objects.Promote(p.ctx, edit.ID())) },
+			func() error { return long.Release(p.ctx) },
 			func() error { return edit.Extend(p.ctx, time.Second) },
 			func() error { return f.Semaphore("s", 1).Resize(p.ctx, 2) },
 		} {
@@ -204,6 +206,68 @@ func TestPauseIsSharedByShortLivedClientsAndAReturningReplicaCountsAgain(t *test
 		require.NoError(p, try())
 		p.stalled.Store(true)
 		p.unreplicated(try())
+	})
+}
+
+func TestEachShortageOfReplicasHasItsOwnPause(t *testing.T) {
+	const pause = 2 * closure
+	try := func(e env) error {
+		f := e.open(holdfast.WithFailoverTime(pause))
+		defer f.Close()
+		return failed(f.Mutex("m").TryLock(e.ctx, holdfast.WithFixedTTL(ttl)))
+	}
+	t.Run("after one that ended unseen", func(t *testing.T) {
+		eachPair(t, func(p *pair) {
+			require.NoError(p, try(p.env))
+			p.stalled.Store(true)
+			p.unreplicated(try(p.env))
+			p.stalled.Store(false)
+			time.Sleep(pause + time.Second)
+			p.link.Set(testserver.Refusing)
+			p.unreplicated(try(p.env))
+		})
+	})
+	t.Run("but one that has lasted unseen counts", func(t *testing.T) {
+		eachPair(t, func(p *pair) {
+			require.NoError(p, try(p.env))
+			p.replica.Kill()
+			p.unreplicated(try(p.env))
+			time.Sleep(pause + time.Second)
+			require.NoError(p, try(p.env))
+		})
+	})
+	t.Run("during another", func(t *testing.T) {
+		t.Parallel()
+		testserver.EachProgram(t, func(t *testing.T, p testserver.Program) {
+			g, err := p.StartGroup(t.Context(), 2, testserver.Config{})
+			require.NoError(t, err)
+			t.Cleanup(g.Stop)
+			e := newEnv(t, &testserver.Server{Addr: g.Nodes[0].Addr})
+			m := e.open(holdfast.WithFailoverTime(pause)).Mutex("m")
+			g.Nodes[1].Kill()
+			wait := e.start(func() (*holdfast.Lease, error) { return m.Lock(e.ctx) })
+			time.Sleep(pause / 2)
+			g.Nodes[2].Kill()
+			second := time.Now()
+			e.granted(wait)
+			assert.Greater(e, time.Since(second), pause)
+		})
+	})
+}
+
+func TestOperatorCanEndThePauseAndAnIdleShardCountsAReplicaThatReturns(t *testing.T) {
+	eachPair(t, func(p *pair) {
+		f := p.open(holdfast.WithFailoverTime(time.Hour))
+		p.replica.Kill()
+		p.unreplicated(failed(f.Mutex("m").TryLock(p.ctx)))
+		require.NoError(p, f.AcceptTopology(p.ctx))
+		p.release(p.held(f.Mutex("m").TryLock(p.ctx)))
+
+		require.NoError(p, p.replica.Restart())
+		rdb := p.redis()
+		p.until("a patrol has counted it", func() bool { return strings.Contains(rdb.HGet(p.ctx, shardKeys[0], "#charter").Val(), `"replicas":1`) })
+		p.replica.Kill()
+		p.unreplicated(failed(f.Mutex("m").TryLock(p.ctx)))
 	})
 }
 

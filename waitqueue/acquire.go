@@ -158,7 +158,7 @@ func (t *ticket) awaitGrant(ctx context.Context, d demand, queued shard.Answer) 
 func (t *ticket) confirm(ctx context.Context, d demand, answer shard.Answer, doubtful bool) (_ shard.Answer, err error) {
 	for doubtful || (answer.Unreplicated && t.hear(answer)) {
 		if answer.Unreplicated && d.mode == shard.Plain {
-			return answer, shard.ErrUnreplicated
+			return answer, t.lane.Unreplicated()
 		}
 		answer, err = t.lane.Do(ctx, t.op("hold", d.lifetime()), d.mode)
 		doubtful = false

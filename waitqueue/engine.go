@@ -121,6 +121,7 @@ func (e *Engine) run(rdb redis.UniversalClient, started chan<- error) {
 		e.workers.Go(func() { s.Run(e.life) })
 	}
 	e.workers.Go(e.keeper.run)
+	e.workers.Go(e.patrol)
 
 	in := inbox.Inbox{Client: rdb, Channels: e.layout.Channels(e.client), Message: e.receive, Resumed: e.resume, Redial: e.redial}
 	in.Run(e.life, func(err error) {

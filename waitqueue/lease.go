@@ -102,7 +102,7 @@ func (l *Lease) Extend(ctx context.Context, d time.Duration) error {
 	if err == nil && !t.hear(answer) {
 		err = failure(l.Name(), answer.Line)
 	} else if answer.Unreplicated {
-		err = shard.ErrUnreplicated
+		err = t.lane.Unreplicated()
 	}
 	if ended := l.held(); ended != nil {
 		return ended
@@ -145,16 +145,22 @@ func (l *Lease) free(ctx context.Context) (reason, err error) {
 	return nil, err
 }
 
+// longLease is the time left from which a release waits for replicas. A failover that undoes
+// the release of a shorter lease only costs what a crash of its holder would.
+const longLease = time.Minute
+
 // drop takes the lease out of Redis, unless that is done. It reports whether it was there no longer.
 func (l *Lease) drop(ctx context.Context) (gone bool, err error) {
 	if l.dropped {
 		return false, nil
 	}
 	t := &l.ticket
-	answer, err := t.lane.Drop(ctx, t.field, t.id)
+	answer, err := t.lane.Drop(ctx, t.field, t.id, t.timeLeft(mono.Now()) > longLease)
 	t.discard()
 	if err == nil && answer.Line != "ok" && answer.Line != "gone" {
 		err = failure(l.Name(), answer.Line)
+	} else if answer.Unreplicated {
+		err = t.lane.Unreplicated()
 	}
 	l.dropped = err == nil
 	return answer.Line == "gone", err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/holdfast/holdfast/internal/mono"
 	"github.com/holdfast/holdfast/internal/shard"
@@ -19,8 +20,15 @@ func (q *Queue) Observe(ctx context.Context, options []Option) error {
 	ctx, cancel := s.limit(ctx)
 	defer cancel()
 	for {
-		if err := q.observe(ctx, s); !startsOver(ctx, err) {
+		err := q.observe(ctx, s)
+		if !startsOver(ctx, err) {
 			return err
+		}
+		if errors.Is(err, shard.ErrRecovering) { // an object has no release to wait for then
+			select {
+			case <-time.After(longestPlaceInterval / 4):
+			case <-ctx.Done():
+			}
 		}
 	}
 }

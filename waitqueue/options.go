@@ -118,7 +118,7 @@ type config struct {
 
 func newConfig(options []FactoryOption) (config, error) {
 	c := config{prefix: "holdfast", defaults: settings{ttl: defaultTTL}}
-	c.replication = shard.Replication{MostAcks: math.MaxInt, FailoverTime: defaultFailoverTime}
+	c.replication = shard.Replication{MostAcks: math.MaxInt, FailoverTime: defaultFailoverTime, LongWaits: make(chan struct{}, 4)}
 	for _, option := range options {
 		if option != nil {
 			option.configure(&c)

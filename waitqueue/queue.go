@@ -132,7 +132,7 @@ func (q *Queue) send(ctx context.Context, op shard.Op) (shard.Words, error) {
 		return "", q.refusal(op, answer.Line)
 	}
 	if answer.Unreplicated {
-		return "", shard.ErrUnreplicated
+		return "", q.lane().Unreplicated()
 	}
 	return line, nil
 }

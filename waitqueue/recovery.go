@@ -1,6 +1,9 @@
 package waitqueue
 
 import (
+	"cmp"
+	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/holdfast/holdfast/internal/mono"
@@ -41,6 +44,34 @@ func (l *lane) newEpoch(lost bool) {
 	for _, t := range ended {
 		t.end(errDataLost)
 	}
+}
+
+// patrol visits the idle shards in turn: a single one every 5 s, and Cluster's at two a second.
+func (e *Engine) patrol() {
+	const round, quickest = 5 * time.Second, 500 * time.Millisecond
+	ticker := time.NewTicker(max(round/time.Duration(len(e.lanes)), quickest))
+	defer ticker.Stop()
+	for i := rand.IntN(len(e.lanes)); ; i = (i + 1) % len(e.lanes) { //nolint:gosec // so that clients visit different shards
+		select {
+		case <-ticker.C:
+			e.lanes[i].Patrol(e.life, round/2)
+		case <-e.life.Done():
+			return
+		}
+	}
+}
+
+// AcceptTopology is documented at holdfast.Factory.AcceptTopology.
+func (e *Engine) AcceptTopology(ctx context.Context) error {
+	for _, l := range e.lanes {
+		if isClosed(e.refusing) {
+			return ErrClosed
+		}
+		if err := l.Accept(ctx); err != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+	}
+	return nil
 }
 
 // deafAfter is how long the inbox may lack a message that Redis has sent.

@@ -30,10 +30,11 @@ const longestPlace = defaultTTL
 //	end        the engine forgets it; discard does that without engine.mu
 //	abandon    Redis forgets it
 type ticket struct {
-	lane  *lane
-	field string
-	id    uuid.UUID
-	claim *claim // an object lock's
+	lane    *lane
+	field   string
+	id      uuid.UUID
+	claim   *claim // an object lock's
+	watcher bool
 
 	// The mono.Instant before which Redis certainly keeps the ticket.
 	deadline atomic.Int64
@@ -77,14 +78,14 @@ func (l *lane) file(ctx context.Context, t *ticket, op shard.Op, mode shard.Mode
 	}
 
 	// Shutdown refuses and waits for every ticket but a watcher's.
-	watcher := op.Verb == "watch"
+	t.watcher = op.Verb == "watch"
 	e.mu.Lock()
-	if isClosed(e.refusing) && !watcher {
+	if isClosed(e.refusing) && !t.watcher {
 		e.mu.Unlock()
 		return shard.Answer{}, ErrClosed
 	}
 	e.register(t) // before sending, as a notice can overtake the answer
-	t.setAwaited(!watcher)
+	t.setAwaited(!t.watcher)
 	e.mu.Unlock()
 
 	answer, err := l.File(ctx, op, mode)
@@ -96,7 +97,7 @@ func (l *lane) file(ctx context.Context, t *ticket, op shard.Op, mode shard.Mode
 
 // abandon takes a filed ticket out of Redis, and returns err with the last known holder.
 func (t *ticket) abandon(ctx context.Context, err error) error {
-	_, _ = t.lane.Drop(over, t.field, t.id) // it goes on without us, and expiry backs it up
+	_, _ = t.lane.Drop(over, t.field, t.id, false) // it goes on without us, and expiry backs it up
 	if blocker := t.discard(); blocker != "" && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return fmt.Errorf("%w: %w", &BusyError{Name: shard.Unescape(t.field), Owner: blocker}, err)
 	}
@@ -161,7 +162,7 @@ func (t *ticket) discard() (blocker string) {
 func (t *ticket) update(answer shard.Answer, now mono.Instant) bool {
 	t.expire(now) // news that comes after the deadline does not revive a lease
 	line := answer.Line
-	switch outcome := line.Next(); outcome {
+	switch line.Next() {
 	case "held":
 		t.grant(line.Int64())
 		t.prolong(answer, line.Duration())
@@ -171,7 +172,7 @@ func (t *ticket) update(answer shard.Answer, now mono.Instant) bool {
 		if t.queued == nil {
 			t.queued = &queued{changed: make(chan struct{}, 1)}
 		}
-		if outcome == "watching" {
+		if t.watcher {
 			t.lane.expect(line.Int64(), now)
 		}
 		t.queued.blocker = line.Text()
@@ -224,6 +225,8 @@ func (t *ticket) renewal(now mono.Instant) shard.Op {
 	verb, ttl := "renew", t.ttl
 	if t.token != 0 {
 		verb = "hold"
+	} else if t.watcher {
+		verb = "rewatch"
 	}
 	if now >= t.renewUntil {
 		ttl = 0

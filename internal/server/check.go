@@ -30,6 +30,12 @@ func Shards(rdb redis.UniversalClient) (int, error) {
 
 // Check refuses a server whose settings would break the locks. If acknowledged, changes are to wait for its replicas.
 func Check(ctx context.Context, rdb redis.UniversalClient, acknowledged bool) error {
+	if acknowledged && viaSentinel(rdb) {
+		if err := shard.CheckSentinelRights(ctx, rdb); redis.IsPermissionError(err) {
+			return fmt.Errorf("holdfast: a primary that is cut off cannot be told from one whose replicas are down; "+
+				"give the user +pubsub|numsub +psubscribe &__sentinel__:hello: %w", err)
+		}
+	}
 	cluster, isCluster := rdb.(*redis.ClusterClient)
 	if !isCluster {
 		return checkNode(ctx, rdb, false, acknowledged)
@@ -40,6 +46,17 @@ func Check(ctx context.Context, rdb redis.UniversalClient, acknowledged bool) er
 	return cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error {
 		return checkNode(ctx, node, true, acknowledged)
 	})
+}
+
+// viaSentinel knows go-redis's two failover clients by how it sets them up.
+func viaSentinel(rdb redis.UniversalClient) bool {
+	switch client := rdb.(type) {
+	case *redis.Client:
+		return client.Options().Addr == "FailoverClient"
+	case *redis.ClusterClient:
+		return client.Options().ClusterSlots != nil
+	}
+	return false
 }
 
 func checkNode(ctx context.Context, node redis.UniversalClient, viaCluster, acknowledged bool) error {

@@ -23,13 +23,14 @@ type batch struct {
 // newUnslotted returns a batch that the shard need not remember.
 func newUnslotted(ops []Op) *batch { return &batch{slot: noSlot, dated: mono.Now(), ops: ops} }
 
+// binding reports whether the batch waits for replicas. A check's or a patrol's, which is empty, does.
 func (b *batch) binding() bool {
 	for i := range b.ops {
 		if b.ops[i].binding() {
 			return true
 		}
 	}
-	return false
+	return len(b.ops) == 0 && b.slot == noSlot
 }
 
 func (b *batch) answer(i int, sent mono.Instant) Answer {
@@ -37,7 +38,7 @@ func (b *batch) answer(i int, sent mono.Instant) Answer {
 }
 
 // encode returns the whole command.
-func (b *batch) encode(s *Shard, terms, token string) []any {
+func (b *batch) encode(s *Shard, g greeting) []any {
 	ops, notAfter := b.ops, s.serverStart.Load()+seconds(b.dated.Add(validity))
 	var ids strings.Builder
 	ids.Grow(idLength * len(ops))
@@ -45,7 +46,7 @@ func (b *batch) encode(s *Shard, terms, token string) []any {
 		writeID(&ids, ops[i].ID)
 	}
 	args := make([]any, 0, len(s.preamble)+len(ops)+14)
-	args = append(append(args, s.preamble...), terms, notAfter, firstSequence+b.sequence, ids.String(), b.slot)
+	args = append(append(args, s.preamble...), g.text, notAfter, firstSequence+b.sequence, ids.String(), b.slot)
 	for i := range ops {
 		args = append(args, ops[i].Field)
 	}
@@ -57,7 +58,7 @@ func (b *batch) encode(s *Shard, terms, token string) []any {
 		args = append(args, action.Verb, action.Number, action.Request.encode(s.client), n)
 		ops = ops[n:]
 	}
-	return append(args, token)
+	return append(args, g.token)
 }
 
 // decode fills in the answers, and returns the result's first line.

@@ -83,9 +83,12 @@ func (s *Shard) File(ctx context.Context, op Op, mode Mode) (Answer, error) {
 }
 
 // Drop gives up a ticket. It waits until Grace after ctx has ended, and goes on
-// in the background if it has to give up.
-func (s *Shard) Drop(ctx context.Context, field string, id uuid.UUID) (Answer, error) {
+// in the background if it has to give up. Only a binding drop waits for replicas.
+func (s *Shard) Drop(ctx context.Context, field string, id uuid.UUID, binding bool) (Answer, error) {
 	c := newDrop(field, id)
+	if binding {
+		c.op.Number = 1
+	}
 	s.submit(c)
 	select {
 	case <-c.done:

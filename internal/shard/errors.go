@@ -14,14 +14,14 @@ var (
 	// ErrClosed is the answer to operations on a closed shard.
 	ErrClosed = errors.New("holdfast: the factory is closed")
 
-	// ErrUnreplicated is for a caller who cannot wait for an Answer to be replicated.
-	ErrUnreplicated = fmt.Errorf("%w: its replicas have not acknowledged the change", ErrUnavailable)
 	// ErrRecovering is for a caller who cannot wait for a closed shard.
 	ErrRecovering = fmt.Errorf("%w: it has lost data, and grants nothing while old leases run out", ErrUnavailable)
 
-	errLate      = fmt.Errorf("%w: the request reached it too late to run", ErrUnavailable)
-	errSilent    = fmt.Errorf("%w: no answer in %v", ErrUnavailable, patience)
-	errOvertaken = fmt.Errorf("%w: the answer came from a server that has been replaced", ErrUnavailable)
+	errUnreplicated = fmt.Errorf("%w: its replicas have not acknowledged the change", ErrUnavailable)
+	errCutOff       = fmt.Errorf("%w, and most of its Sentinels are silent; if they are gone for good, call AcceptTopology", errUnreplicated)
+	errLate         = fmt.Errorf("%w: the request reached it too late to run", ErrUnavailable)
+	errSilent       = fmt.Errorf("%w: no answer in %v", ErrUnavailable, patience)
+	errOvertaken    = fmt.Errorf("%w: the answer came from a server that has been replaced", ErrUnavailable)
 )
 
 // Replies of a server that is starting, failing over, overloaded or unable to save.

@@ -3,38 +3,48 @@ package shard
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
+	"github.com/holdfast/holdfast/internal/mono"
 )
 
 // A batch's first WAIT is brief, because it asks for as many replicas as there
 // used to be. The second knows how many there should be.
 const briefWait, longWait = 100 * time.Millisecond, time.Second
 
-const (
-	// Every Sentinel publishes on this channel of every server that it reaches, about every 2 s.
-	helloChannel = "__sentinel__:hello"
-	helloWait    = 3 * time.Second
-)
-
 // Replication says how a client deals with replicas.
 type Replication struct {
 	MostAcks     int           // to wait for
 	FailoverTime time.Duration // after which a primary that misses replicas is trusted without them
+	// LongWaits has room for the long WAITs that all shards may have out at once. Each
+	// takes a connection, from a pool that may be the application's.
+	LongWaits chan struct{}
 }
 
 func (s *Shard) acksFor(t terms) int { return min(t.replicas, s.MostAcks) }
 
 // binding reports whether a caller would rely on the operation's effect, so that replicas must have it.
-// A release that a failover undoes only leaves a lease to expire, and a lost watch is made again.
+// A watch that a failover undoes is made again.
 func (op *Op) binding() bool {
 	switch op.Verb {
-	case "drop", "skip", "status", "list", "names", "summary", "inventory", "watch":
+	case "drop":
+		return op.Number == 1
+	case "skip", "status", "list", "names", "summary", "inventory", "watch", "rewatch":
 		return false
 	}
 	return true
+}
+
+// callPatiently is call with a long WAIT, or a brief one after as long a time if there is no room for that.
+func (s *Shard) callPatiently(ctx context.Context, b *batch, sent greeting, replicas int) (header, int, error) {
+	select {
+	case s.LongWaits <- struct{}{}:
+		defer func() { <-s.LongWaits }()
+		return s.call(ctx, b, sent, wait{replicas, longWait})
+	case <-time.After(longWait):
+	case <-ctx.Done():
+	}
+	return s.call(ctx, b, sent, wait{replicas, briefWait})
 }
 
 // reportShortage tells the shard that only so many replicas have answered, and
@@ -46,36 +56,37 @@ func (s *Shard) reportShortage(ctx context.Context, known terms, answered int) (
 	}
 	defer s.reporting.Unlock()
 	doubtful := known.sentinels > 0 && !s.sentinelsInTouch(ctx, known.sentinels)
-	report := fmt.Sprintf("%s %d %d %t", known, answered, Millis(s.FailoverTime), doubtful)
-	h, _, err := s.call(ctx, newUnslotted(nil), known, report, "0", wait{})
+	s.doubting.Store(doubtful)
+	return s.report(ctx, known, fmt.Sprint(answered, " ", Millis(s.FailoverTime), " ", doubtful))
+}
+
+// Accept has the shard go on at once with the replicas and Sentinels that its primary has now.
+func (s *Shard) Accept(ctx context.Context) error {
+	known := s.memory.recall().terms
+	_, err := s.report(ctx, known, "accept")
+	return err
+}
+
+func (s *Shard) report(ctx context.Context, known terms, words string) (terms, error) {
+	h, _, err := s.call(ctx, newUnslotted(nil), greeting{terms: known, text: known.String() + " " + words, token: "0"}, wait{})
 	if err != nil || h.epoch != known.epoch {
 		return known, err
 	}
 	return h.terms, nil
 }
 
-// sentinelsInTouch reports whether at least half of the Sentinels still reach the primary. The
-// others cannot replace it unseen. A user who may not listen to them has to take that on trust.
-func (s *Shard) sentinelsInTouch(ctx context.Context, sentinels int) bool {
-	ctx, cancel := context.WithTimeout(ctx, helloWait)
-	defer cancel()
-	primary, err := s.primary(ctx)
-	if err != nil {
-		return false
+// Unreplicated returns the error for a caller who cannot wait for an Answer to be replicated.
+func (s *Shard) Unreplicated() error {
+	if s.doubting.Load() {
+		return errCutOff
 	}
-	hellos := primary.PSubscribe(ctx, helloChannel) // by pattern, or we would count as a Sentinel
-	defer hellos.Close()
-	defer context.AfterFunc(ctx, func() { _ = hellos.Close() })()
+	return errUnreplicated
+}
 
-	heard := map[string]bool{}
-	for 2*len(heard) < sentinels {
-		hello, err := hellos.ReceiveMessage(ctx)
-		if err != nil {
-			return redis.HasErrorPrefix(err, "NOPERM")
-		}
-		if words := strings.Split(hello.Payload, ","); len(words) > 2 {
-			heard[words[2]] = true // the Sentinel's id
-		}
+// Patrol calls the shard unless something else has in the given time. So an idle shard
+// keeps count of its replicas, and an idle client is a witness of what the shard has.
+func (s *Shard) Patrol(ctx context.Context, idle time.Duration) {
+	if mono.Now().Sub(mono.Instant(s.lastDurable.Load())) >= idle {
+		_, _ = s.Send(ctx, nil) // the next patrol tries again
 	}
-	return true
 }

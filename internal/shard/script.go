@@ -70,16 +70,16 @@ func (s *Shard) Send(ctx context.Context, ops []Op) ([]Answer, error) {
 
 // evaluate runs a batch, and waits for the replicas to have it if that matters.
 func (s *Shard) evaluate(ctx context.Context, b *batch) error {
-	sent, text, token := s.memory.recall()
+	sent := s.memory.recall()
 	binding := b.binding()
 	first := wait{timeout: briefWait}
 	if binding {
-		first.replicas = s.acksFor(sent)
+		first.replicas = s.acksFor(sent.terms)
 	}
-	h, acks, err := s.call(ctx, b, sent, text, token, first)
+	h, acks, err := s.call(ctx, b, sent, first)
 
 	if needed := s.acksFor(h.terms); err == nil && acks < needed && (binding || h.epoch != sent.epoch) {
-		h, acks, err = s.call(ctx, b, sent, text, token, wait{needed, longWait})
+		h, acks, err = s.callPatiently(ctx, b, sent, needed)
 		if err == nil && acks < min(needed, s.acksFor(h.terms)) {
 			h.terms, err = s.reportShortage(ctx, h.terms, acks)
 		}
@@ -88,15 +88,18 @@ func (s *Shard) evaluate(ctx context.Context, b *batch) error {
 		return err
 	}
 	b.unreplicated = acks < s.acksFor(h.terms)
-	if !s.learn(sent, h, !b.unreplicated) {
+	if !s.learn(sent.terms, h, !b.unreplicated) {
 		return errOvertaken
+	}
+	if !b.unreplicated {
+		s.lastDurable.Store(int64(b.dated))
 	}
 
 	switch {
 	case h.closedFor > 0:
 		_ = s.noteOutage(fmt.Errorf("%w, for %v more", ErrRecovering, h.closedFor))
 	case b.unreplicated && binding:
-		_ = s.noteOutage(ErrUnreplicated)
+		_ = s.noteOutage(s.Unreplicated())
 	default:
 		s.outage.Store(nil)
 	}
@@ -104,8 +107,8 @@ func (s *Shard) evaluate(ctx context.Context, b *batch) error {
 }
 
 // call makes one call of the script, and returns how many replicas have its effect.
-func (s *Shard) call(ctx context.Context, b *batch, sent terms, text, token string, w wait) (h header, acks int, err error) {
-	args := b.encode(s, text, token)
+func (s *Shard) call(ctx context.Context, b *batch, sent greeting, w wait) (h header, acks int, err error) {
+	args := b.encode(s, sent)
 	result, acks, err := s.sendOnce(ctx, args, w)
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
 		result, acks, err = s.sendOnce(ctx, append([]any{"eval", batchSource}, args[2:]...), w)
@@ -124,7 +127,7 @@ func (s *Shard) call(ctx context.Context, b *batch, sent terms, text, token stri
 	if strings.HasPrefix(sequence, "!") {
 		s.sweep()
 	}
-	return readHeader(line, sent), acks, nil
+	return readHeader(line, sent.terms), acks, nil
 }
 
 func (s *Shard) noteOutage(err error) error {

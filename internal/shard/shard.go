@@ -38,7 +38,9 @@ type Shard struct {
 	waking      atomic.Int64          // callers that have their answer, but have not yet run
 	outage      atomic.Pointer[error] // why the latest call failed, if it did
 	memory      memory
-	reporting   sync.Mutex // held by the one call that reports a shortage of replicas
+	reporting   sync.Mutex   // held by the one call that reports a shortage of replicas
+	doubting    atomic.Bool  // the last such report found the Sentinels silent
+	lastDurable atomic.Int64 // the mono.Instant of the last batch that no replica lacked
 
 	mu      sync.Mutex
 	work    sync.Cond // a sender has something to do

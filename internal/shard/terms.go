@@ -42,15 +42,20 @@ func readHeader(line Words, sent terms) header {
 	return h
 }
 
-// memory is what this client has seen of a shard. Every batch shows it to the
+// greeting is what this client has seen of a shard. Every batch shows it to the
 // script, which is how a loss of data comes to light.
+type greeting struct {
+	terms
+	text  string // of the terms
+	token string
+}
+
+// memory keeps the greeting.
 type memory struct {
 	longest atomic.Int64 // the most that Cover was told
 
-	mu    sync.Mutex
-	terms terms
-	text  string // of terms
-	token string
+	mu sync.Mutex
+	greeting
 }
 
 // Cover has the shard stay closed for at least d after a loss of data. It must come
@@ -64,18 +69,17 @@ func (s *Shard) Cover(d time.Duration) {
 
 // Replicated reports whether changes wait for replicas, as far as the last answer knew.
 func (s *Shard) Replicated() bool {
-	known, _, _ := s.memory.recall()
-	return s.acksFor(known) > 0
+	return s.acksFor(s.memory.recall().terms) > 0
 }
 
-func (m *memory) recall() (known terms, text, token string) {
+func (m *memory) recall() greeting {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if longest := time.Duration(m.longest.Load()); longest > m.terms.longest || m.text == "" {
 		m.terms.longest = max(m.terms.longest, longest)
 		m.text = m.terms.String()
 	}
-	return m.terms, m.text, m.token
+	return m.greeting
 }
 
 // learn takes in a result's header. Its epoch and token count only if it is durable, since
@@ -97,7 +101,7 @@ func (s *Shard) learn(sent terms, h header, durable bool) bool {
 	if durable {
 		m.token = max(m.token, h.token)
 	}
-	if h.terms != m.terms && (h.terms != sent || h.epoch != m.terms.epoch) {
+	if hasNews := h.terms != sent; hasNews { // without any, ours may be the newer
 		h.longest = max(h.longest, m.terms.longest)
 		m.terms, m.text = h.terms, h.String()
 	}

@@ -30,6 +30,7 @@ local shard = {
   due = (stored[3] or 0) + 0, -- when the sweep next has work
   watched = stored[4], -- the record of the nameless lock, whose watchers hear of all others
   closed = false, -- or until when nothing is granted
+  begun = false, -- whether the engine has begun to write
 }
 
 -- A slot keeps its last result, which starts with the sequence, 12 digits wide.
@@ -41,9 +42,9 @@ if (seen and sub(last, 1, 12) ~= sequence) or seconds > ARGV[2] + 0 then
 end
 
 local writes = {} -- field -> its new value, or false to delete it
-local news, engine, answers, refusal = '', nil, nil, nil
+local news, engine, answers, refusal, taken = '', nil, nil, nil, false
 
-if shard.due <= now or stored[1] ~= ARGV[1] or shard.token < ARGV[#ARGV] then
+if shard.due <= now or count == 0 or stored[1] ~= ARGV[1] or shard.token < ARGV[#ARGV] then
   engine = load_engine(shard, stored, writes, now, micros)
   news, refusal = engine.review(ARGV[1], ARGV[#ARGV])
   if refusal then
@@ -73,7 +74,7 @@ else
       local simple = not (shard.watched or shard.closed or engine and engine.opened[field])
       if simple and verb == 'take' and not record then
         if not ticket then
-          shard.token = token_after(shard.token, micros)
+          shard.token, taken = token_after(shard.token, micros), true
           ticket = string.format('H %013d %s %s ', now + number, shard.token, request)
           held = 'held ' .. shard.token .. ' ' .. number
         end
@@ -111,7 +112,7 @@ for field, value in pairs(writes) do
 end
 -- A server that is out of memory lets a script finish once it has deleted
 -- something, or tried to. Only a batch of nothing but new locks is refused there.
-if d > 0 or not (engine or next(writes)) then
+if d > 0 or not (taken or shard.begun) then
   call('HDEL', STATE, unpack(delete, 1, d > 0 and d or 1))
 end
 if p > 0 then

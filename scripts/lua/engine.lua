@@ -55,5 +55,4 @@ local function announce()
   end
 end
 
-call('HDEL', STATE, '#') -- deletes nothing; see batch.lua on a server that is out of memory
 return {opened = opened, review = review_shard, sweep = sweep, run = run, save = save_all, announce = announce}

@@ -14,6 +14,9 @@ end
 
 -- Returns nil if the shard has all that the client has seen, or else a time by which that was lost.
 local function time_of_loss(charter, epoch, token)
+  if #charter.history == HISTORY and epoch < sub(charter.history, 1, 16) then
+    return nil -- it has been away for too long to tell
+  end
   for known, last in string.gmatch(charter.history .. charter.epoch .. ' ' .. shard.token, '(%d+) (%d+)') do
     if known == epoch and token <= last then
       return nil

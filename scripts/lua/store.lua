@@ -100,6 +100,7 @@ end
 -- Returns the lock with the given field and record. lock[role] counts its tickets
 -- in that role, none ends before lock.due, and lock.scheduled is its score in DUE.
 local function open(field, record)
+  shard.begun = shard.begun or call('HDEL', STATE, '#') -- deletes nothing; see batch.lua on a server that is out of memory
   local lock = opened[field]
   if lock then
     return lock

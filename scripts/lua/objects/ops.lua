@@ -49,11 +49,11 @@ end
 
 -- sight: observe, for an object. There is room when no lock overlaps it.
 --
--- Answer   ok | queued left due owner | kind other
+-- Answer   ok | queued left due owner | closed | kind other
 function objects.sight(lock, id, request)
   local refusal = adopt(lock, request)
-  if refusal or lock.H == 0 then
-    return refusal or 'ok'
+  if refusal or shard.closed or lock.H == 0 then
+    return refusal or shard.closed and 'closed' or 'ok'
   end
   local found, paused = walk(lock, 'A', request.key, accept, request.permits > 0)
   if not found and not paused then

@@ -1,5 +1,6 @@
 -- drop: gives up the caller's own ticket, whatever its role.
 --
+-- Number   1 if the client waits for replicas
 -- Answer   ok | gone
 
 function ops.drop(lock, id)

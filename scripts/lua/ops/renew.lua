@@ -20,6 +20,9 @@ function ops.renew(lock, id, _, ttl)
   return answer
 end
 
+-- rewatch: the same for a watcher, whose client does not wait for replicas.
+ops.rewatch = ops.renew
+
 -- hold: the same, from a client that was told of the ticket's grant. A server
 -- that has lost the grant may still have the ticket in its queue.
 function ops.hold(lock, id, _, ttl)

@@ -77,7 +77,7 @@ func (m *memory) recall() greeting {
 	defer m.mu.Unlock()
 	if longest := time.Duration(m.longest.Load()); longest > m.terms.longest || m.text == "" {
 		m.terms.longest = max(m.terms.longest, longest)
-		m.text = m.terms.String()
+		m.text = m.String()
 	}
 	return m.greeting
 }
@@ -89,7 +89,7 @@ func (s *Shard) learn(sent terms, h header, durable bool) bool {
 	m := &s.memory
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	switch known := m.terms.epoch; {
+	switch known := m.epoch; {
 	case h.epoch == known:
 	case sent.epoch != known:
 		return false

@@ -3,6 +3,7 @@ package topology_test
 import (
 	"bytes"
 	"context"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -171,4 +172,33 @@ func cutOff(e env, p *partition) {
 	if p.hangUp {
 		assert.Equal(e, int64(1), old.Client.PubSubNumSub(e.ctx, "__sentinel__:hello").Val()["__sentinel__:hello"], "Sentinels in touch")
 	}
+}
+
+func TestPrimaryWhoseSentinelsAreGoneWaitsForAnOperator(t *testing.T) {
+	onOne(t, 1, func(e env) {
+		s := e.sentinel(testserver.Config{})
+		f := e.open(client{name: "direct", url: s.Nodes[0].URL()}, holdfast.WithFailoverTime(time.Millisecond))
+		m := f.Mutex("m")
+		e.awaitReplicas(m)
+		for _, n := range append(s.Sentinels, s.Nodes[1:]...) {
+			n.Kill()
+		}
+		for range 2 {
+			_, err := m.TryLock(e.ctx)
+			require.ErrorContains(e, err, "Sentinels are silent")
+		}
+		require.NoError(e, f.AcceptTopology(e.ctx))
+		e.held(m.TryLock(e.ctx))
+	})
+}
+
+func TestUserWhoCannotHearSentinelsIsRefused(t *testing.T) {
+	onOne(t, 0, func(e env) {
+		s := e.sentinel(testserver.Config{})
+		for _, change := range []string{"-pubsub", "-psubscribe", "resetchannels &holdfast:*"} {
+			require.NoError(e, s.Nodes[0].Client.ACLSetUser(e.ctx, "app", strings.Fields(sentinelRights+" "+change)...).Err())
+			_, err := holdfast.Open(e.ctx, s.clients[0].url)
+			assert.ErrorContains(e, err, "give the user +pubsub|numsub", change)
+		}
+	})
 }

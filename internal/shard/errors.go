@@ -3,6 +3,7 @@ package shard
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
@@ -31,10 +32,14 @@ var passingReplies = []string{
 	"UNBLOCKED", "WAIT cannot be used with replica",
 }
 
+// What a script is told, in words that differ between servers, on a Cluster node that no longer serves its keys.
+var misroutedScript = regexp.MustCompile(`non local key|cluster is down|access a slot|hash slot`)
+
 // Classify wraps an error from go-redis, in ErrUnavailable if trying again may work.
 func Classify(err error) error {
 	_, isReply := errors.AsType[redis.Error](err)
-	passing := slices.ContainsFunc(passingReplies, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
+	passing := slices.ContainsFunc(passingReplies, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) }) ||
+		misroutedScript.MatchString(err.Error())
 	switch {
 	case errors.Is(err, redis.ErrClosed):
 		return fmt.Errorf("holdfast: %w", err)

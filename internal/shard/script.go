@@ -113,6 +113,10 @@ func (s *Shard) call(ctx context.Context, b *batch, sent greeting, w wait) (h he
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
 		result, acks, err = s.sendOnce(ctx, append([]any{"eval", batchSource}, args[2:]...), w)
 	}
+	// go-redis also says so of a Sentinel's or a node's client that it has just replaced.
+	if errors.Is(err, redis.ErrClosed) && !errors.Is(s.rdb.Ping(ctx).Err(), redis.ErrClosed) {
+		err = errors.New("its connection has just been replaced")
+	}
 	if err != nil {
 		s.reroute(ctx)
 		return h, 0, s.noteOutage(Classify(err))

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -81,5 +82,30 @@ func TestTakeResentAfterItsSlotIsForgottenTakesOnce(t *testing.T) {
 			}
 		}
 		assert.Equal(t, []string{"busy"}, send(t, s, 2, try("x", 2)))
+	})
+}
+
+// closedOnce answers the next command as a client that go-redis has replaced does.
+type closedOnce struct {
+	*redis.Client
+	done bool
+}
+
+func (c *closedOnce) Process(ctx context.Context, command redis.Cmder) error {
+	if !c.done {
+		c.done = true
+		return redis.ErrClosed
+	}
+	return c.Client.Process(ctx, command)
+}
+
+func TestOnlyOurOwnClientIsClosedForGood(t *testing.T) {
+	eachShard(t, func(t *testing.T, s *Shard, rdb *redis.Client) {
+		s.rdb = &closedOnce{Client: rdb}
+		_, err := s.Send(t.Context(), nil)
+		require.ErrorIs(t, err, ErrUnavailable)
+		require.NoError(t, rdb.Close())
+		_, err = s.Send(t.Context(), nil)
+		require.ErrorIs(t, err, redis.ErrClosed)
 	})
 }

@@ -13,9 +13,20 @@ import (
 	"github.com/holdfast/holdfast/test/faults/internal/soak"
 )
 
-// fewestJobs is how many the short version commits on each database, which makes over 100,000 in
-// all. The long one goes by the clock, and commits over 100,000 on each in half an hour.
-const fewestJobs = 34_000
+// pace is how hard a version drives each database.
+type pace struct {
+	rate   int           // jobs a second, for each producer
+	rest   time.Duration // between faults
+	fewest int64         // jobs to commit, however long that takes
+}
+
+func paceOf(plan soak.Plan) pace {
+	if !plan.Long() {
+		return pace{rate: 400, rest: time.Second, fewest: 34_000} // over 100,000 on the three together
+	}
+	// The rests give autovacuum, which forgets everything in a crash, its turn between two.
+	return pace{rate: 60, rest: 8 * time.Second, fewest: int64(100_000 * min(1, plan.Length.Minutes()/30))}
+}
 
 func TestCommittedJobsRunAndKeysHoldThroughFaults(t *testing.T) {
 	plan := soak.Load(t)
@@ -28,19 +39,15 @@ func TestCommittedJobsRunAndKeysHoldThroughFaults(t *testing.T) {
 
 // endure injects every fault once in each round, in an order that the seed decides.
 func endure(t *testing.T, kind testdb.Kind, plan soak.Plan) {
-	rate, rest, end := 400, time.Second, soak.Now().Add(plan.Length)
-	if plan.Long() {
-		// The rests give autovacuum, which forgets everything in a crash, its turn between two.
-		rate, rest = 60, 8*time.Second
-	}
-	s, random := newSite(t, kind, workload{Plan: plan, Rate: rate}), plan.Rand(string(kind))
+	pace, end := paceOf(plan), soak.Now().Add(plan.Length)
+	s, random := newSite(t, kind, workload{Plan: plan, Rate: pace.rate}), plan.Rand(string(kind))
 	var episodes []episode
 	var round []int
-	for len(episodes) < len(faults) || soak.Now() < end || (!plan.Long() && s.ledger.acknowledged < fewestJobs) {
+	for len(episodes) < len(faults) || soak.Now() < end || s.ledger.acknowledged < pace.fewest {
 		if len(round) == 0 {
 			round = random.Perm(len(faults))
 		}
-		time.Sleep(rest)
+		time.Sleep(pace.rest)
 		if plan.Long() {
 			s.gaugeTables()
 		}
@@ -62,7 +69,6 @@ func endure(t *testing.T, kind testdb.Kind, plan soak.Plan) {
 func few[T any](all []T) []T { return all[:min(len(all), 10)] }
 
 func TestTheCheckerCatchesEachViolation(t *testing.T) {
-	t.Parallel()
 	var flaws sync.WaitGroup
 	for flaw, want := range map[flaw][3]bool{
 		forgetsJobs:      {true, false, false},

@@ -34,7 +34,7 @@ func (a *actor) produce(ctx context.Context) error {
 	for due := soak.Now(); ctx.Err() == nil; time.Sleep(due.Sub(soak.Now())) {
 		o := offer{First: p.next, Jobs: 1, Began: soak.Now()}
 		if p.chance(40) {
-			o.Jobs = 2 + p.random.Int64N(int64(a.Rate/5)) // so that the pause after it is short
+			o.Jobs = 2 + p.random.Int64N(int64(a.Rate/3)) // so that the pause after it is short
 		}
 		switch err := p.transact(o); {
 		case err == nil:

@@ -209,13 +209,12 @@ func (s *site) committed() map[int64]bool {
 
 // gaugeTables samples the rows and the size of each of the outbox's tables.
 func (s *site) gaugeTables() {
-	for _, name := range []string{"jobs", "history", "job_ids", "keys", "workers", "handlers"} {
-		table, slack := store.DefaultPrefix+name, int64(s.Rate)
-		if name == "workers" || name == "handlers" {
-			slack = 0
-		}
+	second := int64(s.Rate * len(s.producers))
+	// Retention stands still for up to a minute on a connection that has gone silent.
+	for name, slack := range map[string]int64{"jobs": second, "keys": second, "history": 60 * second, "job_ids": 6 * second, "workers": 0, "handlers": 0} {
+		table := store.DefaultPrefix + name
 		s.gauge.Sample(table+": rows", s.count(table), slack)
-		s.gauge.Sample(table+": KiB", s.size(table)>>10, 1024)
+		s.gauge.Sample(table+": KiB", s.size(table)>>10, 4096) // the step by which InnoDB's files grow
 	}
 }
 

@@ -24,7 +24,7 @@ import (
 	"github.com/holdfast/holdfast/test/faults/internal/toxic"
 )
 
-// patience bounds every wait for something that must happen.
+// patience bounds a wait in which nothing happens.
 const patience = 2 * time.Minute
 
 // site is a database, a Redis, and the processes that use them.
@@ -146,17 +146,20 @@ func (s *site) read() {
 	}))
 }
 
-// await waits until obstacle returns "".
+// await waits until obstacle returns "". Another answer than the last is progress, which a
+// busy machine may make slowly: the backlog of a hot key runs one job at a time.
 func (s *site) await(obstacle func() string) {
 	s.Helper()
-	for deadline := soak.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
+	for last, since := "", soak.Now(); ; time.Sleep(50 * time.Millisecond) {
 		s.read()
-		why := obstacle()
-		if why == "" {
+		switch why := obstacle(); {
+		case why == "":
 			return
-		}
-		if soak.Now() > deadline {
-			s.Fatalf("after %v, %s", patience, why)
+		case why != last:
+			last, since = why, soak.Now()
+		case soak.Now().Sub(since) > patience:
+			stats, err := outbox.New(s.db.Store(store.DefaultPrefix)).Stats(s.Context())
+			s.Fatalf("for %v, %s\nthe jobs: %+v (error: %v)", patience, why, stats, err)
 		}
 	}
 }

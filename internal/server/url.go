@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -148,7 +149,6 @@ func (l *link) target(plain mode) (t target, err error) {
 
 	switch {
 	case l.named == sentinel || (l.named == "" && l.query.Has("master_name")):
-		l.fallBack("dial_timeout", "2s")
 		t.sentinel, err = l.sentinel()
 	case l.named == cluster || plain == cluster || slices.ContainsFunc(clusterOptions, l.query.Has):
 		l.fallBack("dial_timeout", "2s")
@@ -195,6 +195,8 @@ func (l *link) sentinel() (*redis.FailoverOptions, error) {
 	if options.MasterName == "" {
 		return nil, errors.New("it has no master name; expected the form redis+sentinel://host1,host2/NAME")
 	}
+	// A dial begins by asking a Sentinel, and go-redis turns from a silent one only if the read times out first.
+	options.DialTimeout = cmp.Or(options.DialTimeout, max(options.ReadTimeout, time.Second)+time.Second)
 	options.SentinelUsername = cmp.Or(user, options.SentinelUsername)
 	options.SentinelPassword = cmp.Or(password, options.SentinelPassword)
 	if options.TLSConfig != nil && (eachHost == "true" || eachHost == "1") {

@@ -37,7 +37,7 @@ func TestURLsAsPeopleWriteThem(t *testing.T) {
 }
 
 func TestURLsOfGoRedisKeepTheirMeaning(t *testing.T) {
-	const ours = "&context_timeout_enabled=true&max_retries=-1&dialer_retries=1&read_timeout=2s&dial_timeout=2s"
+	const ours = "&context_timeout_enabled=true&max_retries=-1&dialer_retries=1&read_timeout=2s"
 	const sentinels = "rediss://watcher:wp@s1:26379/2?master_name=m&addr=s2:26380&username=app&password=p@w"
 	const nodes = "rediss://app:pw@n1:7000?addr=n2:6379&addr=[::1]:7002"
 	for theirs, spellings := range map[string][]string{
@@ -57,9 +57,9 @@ func TestURLsOfGoRedisKeepTheirMeaning(t *testing.T) {
 		var want target
 		var err error
 		if strings.Contains(theirs, "master_name") {
-			want.sentinel, err = redis.ParseFailoverURL(theirs + ours)
+			want.sentinel, err = redis.ParseFailoverURL(theirs + ours + "&dial_timeout=3s")
 		} else {
-			want.cluster, err = redis.ParseClusterURL(theirs + ours)
+			want.cluster, err = redis.ParseClusterURL(theirs + ours + "&dial_timeout=2s")
 		}
 		require.NoError(t, err)
 		for _, url := range append(spellings, theirs) {

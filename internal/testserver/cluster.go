@@ -35,8 +35,10 @@ func (p Program) StartCluster(ctx context.Context, replicas int, config Config) 
 }
 
 func (c *Cluster) form(ctx context.Context, primaries, replicas int) error {
-	for i := range primaries * (1 + replicas) {
-		first := [][]any{{"cluster", "set-config-epoch", i + 1}}
+	nodes := primaries * (1 + replicas)
+	for i := range nodes {
+		// Replicas get the lower epochs: Valkey may never believe that a node follows one with a lower epoch than it had.
+		first := [][]any{{"cluster", "set-config-epoch", nodes - i}}
 		if i < primaries {
 			first = append(first, []any{"cluster", "addslotsrange", i * slots / primaries, (i+1)*slots/primaries - 1})
 		}
@@ -86,7 +88,7 @@ func (c *Cluster) follow(ctx context.Context, replica, primary *Node) error {
 
 // AddPrimary adds a primary that has no slots, with replicas. Nothing else may use c meanwhile.
 func (c *Cluster) AddPrimary(ctx context.Context, replicas int) (*Node, error) {
-	primary, err := c.join(ctx)
+	primary, err := c.join(ctx, []any{"cluster", "set-config-epoch", 1000 * len(c.Nodes)})
 	for ; err == nil && replicas > 0; replicas-- {
 		var replica *Node
 		if replica, err = c.join(ctx); err == nil {

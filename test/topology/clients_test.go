@@ -100,12 +100,17 @@ type cluster struct {
 func (e env) cluster(replicas int, config testserver.Config) cluster {
 	e.Helper()
 	scheme, tlsConfig := secure(&config, clusterRights)
-	config.Settings = append(config.Settings, "user reader on >p@ss/word "+clusterRights+readOnlyRights)
+	config.Settings = append(config.Settings, "user reader on >p@ss/word "+clusterRights+readOnlyRights,
+		"user elder on >p@ss/word "+strings.Replace(clusterRights, "cluster|shards", "cluster|slots", 1))
 	c := must(e.program.StartCluster(e.ctx, replicas, config))(e)
 	e.Cleanup(c.Stop)
 	borrow := func(options redis.ClusterOptions) func() redis.UniversalClient {
-		options.Addrs, options.Password, options.TLSConfig = addrs(c.Nodes), "p@ss/word", tlsConfig
-		return func() redis.UniversalClient { return redis.NewClusterClient(new(options)) }
+		options.Password, options.TLSConfig, options.ReadTimeout = "p@ss/word", tlsConfig, e.readTimeout
+		return func() redis.UniversalClient {
+			own := options
+			own.Addrs = addrs(c.Nodes) // go-redis appends to it
+			return redis.NewClusterClient(&own)
+		}
 	}
 	return cluster{c, []client{
 		// The third node has shard 0, and is the one that tests kill. Clients must not depend on the node that they started from.
@@ -113,5 +118,7 @@ func (e env) cluster(replicas int, config testserver.Config) cluster {
 		{name: "ClusterClient", borrow: borrow(redis.ClusterOptions{Username: "app"})},
 		{name: "ReadOnly", borrow: borrow(redis.ClusterOptions{Username: "reader", ReadOnly: true})},
 		{name: "RouteRandomly", borrow: borrow(redis.ClusterOptions{Username: "reader", RouteRandomly: true})},
+		// go-redis falls back on CLUSTER SLOTS, which does not list a node that has no slots.
+		{name: "ClusterSlots", borrow: borrow(redis.ClusterOptions{Username: "elder"})},
 	}}
 }

@@ -27,9 +27,9 @@ func TestLocksSurviveTheDeathOfAClusterPrimary(t *testing.T) {
 
 func TestLocksSurviveAFrozenClusterPrimary(t *testing.T) {
 	onOne(t, 2, func(e env) {
+		e.readTimeout = 2 * time.Second // with the default, a waiter may be away for longer than its place is kept
 		c := e.cluster(1, testserver.Config{})
-		// Not the borrowed clients: with their 5 s timeouts, a waiter may be away for longer than its place is kept.
-		scenes := e.stage(c.clients[:1], 0, e.shardWhere(c, false))
+		scenes := e.stage(c.clients, 0, e.shardWhere(c, false))
 		victim := e.homeOf(c, 0)
 		e.freeze(victim)
 		e.timed("the failover", func() { e.homeOf(c, 0) })
@@ -55,7 +55,7 @@ func TestDeadClusterReplicaPausesOnlyUntilItIsMarked(t *testing.T) {
 		f := e.open(c.clients[0], holdfast.WithFailoverTime(time.Hour))
 		m := f.Mutex(nameOn(0, "m"))
 		e.awaitReplicas(m)
-		scenes := e.stage(c.clients[2:], e.shardWhere(c, false)) // their subscribers are on the replica
+		scenes := e.stage(c.clients[2:4], e.shardWhere(c, false)) // their subscribers are on the replica
 
 		c.Replicas(e.ctx, primary)[0].Kill()
 		e.timed("the pause", func() {

@@ -147,14 +147,6 @@ func TestClusterURLs(t *testing.T) {
 		dead.Kill()
 		urls := strings.NewReplacer("DEAD", dead.Addr, "N1", c.Nodes[0].Addr, "N2", c.Nodes[1].Addr, "REPLICA", c.Nodes[3].Addr)
 
-		command := demo.Command()
-		command.SetArgs([]string{"--redis", c.Nodes[0].URL()})
-		command.SetOut(io.Discard)
-		require.NoError(e, command.ExecuteContext(e.ctx))
-		for _, n := range c.Primaries(e.ctx) {
-			assert.Empty(e, must(n.Client.Keys(e.ctx, "*").Result())(e), "the demo leaves nothing")
-		}
-
 		e.share(c.URL(), urls.Replace(":secret@N1/0"), urls.Replace("redis://:secret@REPLICA"), urls.Replace("redis+cluster://:secret@DEAD,N2"))
 		e.refuse(urls, map[string]string{
 			"redis://:secret@N1/1":                              "only database 0",
@@ -164,6 +156,20 @@ func TestClusterURLs(t *testing.T) {
 			"redis+cluster://:secret@DEAD":                      dead.Addr,
 			"redis+sentinel://N1/main?sentinel_password=secret": "not a Sentinel",
 		})
+	})
+}
+
+func TestDemoRunsOnCluster(t *testing.T) {
+	onOne(t, 1, func(e env) {
+		c := must(e.program.StartCluster(e.ctx, 0, testserver.Config{}))(e)
+		e.Cleanup(c.Stop)
+		command := demo.Command()
+		command.SetArgs([]string{"--redis", c.Nodes[0].URL()})
+		command.SetOut(io.Discard)
+		require.NoError(e, command.ExecuteContext(e.ctx))
+		for _, n := range c.Primaries(e.ctx) {
+			assert.Empty(e, must(n.Client.Keys(e.ctx, "*").Result())(e), "the demo leaves nothing")
+		}
 	})
 }
 

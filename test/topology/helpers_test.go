@@ -23,6 +23,8 @@ type env struct {
 	*testing.T
 	ctx     context.Context
 	program testserver.Program
+
+	readTimeout time.Duration // of borrowed Cluster clients, if not go-redis's default
 }
 
 func newEnv(t *testing.T, p testserver.Program) env {

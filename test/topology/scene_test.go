@@ -145,7 +145,9 @@ func (all scenes) join() {
 func (all scenes) handOn() {
 	for _, s := range all {
 		for _, waiter := range s.waiters {
-			require.Empty(s, waiter, "%s: a waiter did not wait for its turn", s.label)
+			if len(waiter) > 0 {
+				s.Fatalf("%s: a waiter has returned before its turn, with the error %v", s.label, (<-waiter).err)
+			}
 		}
 		require.Equal(s, len(s.waiters), must(s.lock.Status(s.ctx))(s.env).Waiting, s.label)
 		require.NoError(s, s.lease.Release(s.ctx), s.label)
@@ -169,9 +171,19 @@ func (all scenes) end() (gaps int) {
 	return gaps
 }
 
-// review checks that tokens grew, and that the subscriber has a Gap wherever it missed a grant.
+// review checks that tokens grew, that events came in order, and that the subscriber has a Gap wherever it missed a grant.
 func (s *scene) review() (gaps int) {
 	isGap := func(ev holdfast.Event) bool { return ev.Kind == holdfast.Gap }
+	var token int64
+	for _, event := range s.events {
+		if isGap(event) {
+			gaps++ // what came before may have been undone by a failover
+		} else {
+			require.GreaterOrEqual(s, event.Token, token, "%s: %s is out of order", s.label, event.Kind)
+		}
+		token = event.Token
+	}
+
 	var pause time.Duration
 	for s.heard(s.beats[len(s.beats)-1]) < 0 {
 		s.beats = s.beats[:len(s.beats)-1] // its event was on the way when the scene stopped
@@ -188,14 +200,8 @@ func (s *scene) review() (gaps int) {
 			unheard++
 			continue
 		}
-		require.GreaterOrEqual(s, at, last, "%s: events are out of order", s.label)
-		assert.True(s, !missed || slices.ContainsFunc(s.events[last:at], isGap), "%s: a grant was missed without a Gap", s.label)
+		assert.True(s, !missed || slices.ContainsFunc(s.events[min(last, at):at], isGap), "%s: a grant was missed without a Gap", s.label)
 		last, missed = at, false
-	}
-	for _, event := range s.events {
-		if isGap(event) {
-			gaps++
-		}
 	}
 	s.Logf("%s: longest pause %v; %d grants, %d not heard, %d Gaps", s.label, pause.Round(10*time.Millisecond), len(s.beats), unheard, gaps)
 	return gaps

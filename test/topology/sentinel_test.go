@@ -3,6 +3,7 @@ package topology_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -47,19 +48,24 @@ func TestLocksSurviveAFrozenSentinelPrimary(t *testing.T) {
 	})
 }
 
-func TestLocksSurviveAFailoverAfterEachSentinelHasDied(t *testing.T) {
-	onOne(t, 2, func(e env) {
+// A Sentinel often shares its machine with the primary.
+func TestLocksSurviveTheLossOfThePrimaryWithTheirSentinel(t *testing.T) {
+	t.Parallel()
+	lose := func(e env, clients int, strike func(*testserver.Node)) {
 		s := e.sentinel(testserver.Config{})
-		scenes := e.stage(s.clients, 0)
-		for _, sentinel := range s.Sentinels[:2] {
-			require.NoError(e, sentinel.Restart())
-		}
-		require.NoError(e, s.AwaitHealthy(e.ctx))
+		s.Sentinels[1].Kill()
 		s.Sentinels[2].Kill()
-		s.Nodes[0].Kill()
+		scenes := e.stage(s.clients[:clients], 0) // so all clients ask the first
+		require.NoError(e, errors.Join(s.Sentinels[1].Restart(), s.Sentinels[2].Restart(), s.AwaitHealthy(e.ctx)))
+
+		strike(s.Sentinels[0])
+		strike(s.Nodes[0])
 		e.timed("the failover", func() { must(s.Primary(e.ctx))(e) })
 		scenes.end()
-	})
+	}
+	t.Run("killed", func(t *testing.T) { onOne(t, 2, func(e env) { lose(e, 3, (*testserver.Node).Kill) }) })
+	// On its defaults, a borrowed client asks a silent Sentinel for longer than a waiter's place is kept.
+	t.Run("frozen", func(t *testing.T) { onOne(t, 1, func(e env) { lose(e, 1, e.freeze) }) })
 }
 
 func TestLocksGoOnWithoutReplicasWhileSentinelsAreInTouch(t *testing.T) {

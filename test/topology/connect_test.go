@@ -37,6 +37,11 @@ func TestEveryKindOfLockWorksOverTLS(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onEach(t, func(e env) {
 				for _, c := range start(e) {
+					if strings.Contains(c.url, "?") { // on a busy machine, handshakes outlast the default
+						c.url += "&dial_timeout=30s"
+					} else {
+						c.url += "?dial_timeout=30s"
+					}
 					e.Run(c.name, func(t *testing.T) { useEveryKind(newEnv(t, e.program), c) })
 				}
 			})

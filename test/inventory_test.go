@@ -27,7 +27,7 @@ func (e env) names(f *holdfast.Factory, filter holdfast.LockFilter) (names []str
 			slices.Sort(names)
 			return names
 		}
-		require.Len(e, page.Locks, filter.Limit)
+		require.GreaterOrEqual(e, len(page.Locks), filter.Limit)
 	}
 }
 
@@ -85,6 +85,26 @@ func TestPagesOfLocksHaveEachOnce(t *testing.T) {
 		for _, limit := range []int{97, 350, 700} {
 			assert.Equal(e, want, e.names(f, holdfast.LockFilter{Limit: limit}))
 		}
+
+		// Others that go meanwhile do not take any with them.
+		var passing []*holdfast.Lease
+		for i := range 300 {
+			passing = append(passing, e.held(f.Mutex(fmt.Sprint("passing ", i)).Lock(e.ctx)))
+		}
+		var listed []string
+		for filter, more := (holdfast.LockFilter{Limit: 50}), true; more; {
+			page, err := f.ListLocks(e.ctx, filter)
+			require.NoError(e, err)
+			for _, lock := range page.Locks {
+				listed = append(listed, lock.Name)
+			}
+			for ; len(passing) > 0 && len(passing)%20 != 1; passing = passing[1:] {
+				e.release(passing[0])
+			}
+			passing = passing[min(1, len(passing)):]
+			filter.After, more = page.Next, page.Next != ""
+		}
+		assert.Subset(e, listed, want)
 	}))
 }
 

@@ -3,7 +3,6 @@ package waitqueue
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,7 +29,7 @@ type Summary struct {
 type LockFilter struct {
 	Search    string // that the name contains, in either case of ASCII letters
 	Contended bool   // only those with waiters
-	Limit     int    // the most on a page: 100 by default, and at most MaxPage
+	Limit     int    // the page ends once it has so many, and may have a few hundred more; 100 by default, at most MaxPage
 	After     string // the Next of the page before, with the same filter
 }
 
@@ -52,16 +51,14 @@ func readSummary(line *shard.Words) Summary {
 
 func byName(a, b Summary) int { return strings.Compare(a.Name, b.Name) }
 
-// bookmark is a place in the scan of all shards: a step, and the last name taken from it.
+// bookmark is a place in the scan of all shards. A step cannot be cut short and taken up
+// again, since it reaches further or less far as the locks change.
 type bookmark struct {
 	shard  int
 	cursor uint64
-	after  string
 }
 
-func (b bookmark) String() string {
-	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d %d %q", b.shard, b.cursor, b.after))
-}
+const bookmarkFormat = "%d-%d"
 
 func (f LockFilter) check() (from bookmark, err error) {
 	switch {
@@ -72,8 +69,7 @@ func (f LockFilter) check() (from bookmark, err error) {
 	case f.After == "":
 		return from, nil
 	}
-	text, err := base64.RawURLEncoding.DecodeString(f.After)
-	if _, scanErr := fmt.Sscanf(string(text), "%d %d %q", &from.shard, &from.cursor, &from.after); err != nil || scanErr != nil || from.shard < 0 {
+	if _, err := fmt.Sscanf(f.After, bookmarkFormat, &from.shard, &from.cursor); err != nil || from.shard < 0 {
 		return from, errors.New("holdfast: After is not the Next of a page of locks")
 	}
 	return from, nil
@@ -86,46 +82,45 @@ func (e *Engine) ListLocks(ctx context.Context, filter LockFilter) (page LockPag
 	if err != nil {
 		return page, err
 	}
-	for limit := cmp.Or(filter.Limit, MaxListed); at.shard < len(e.lanes) && page.Next == ""; {
-		found, next, err := e.scan(ctx, filter, at)
+	for limit := cmp.Or(filter.Limit, MaxListed); at.shard < len(e.lanes) && len(page.Locks) < limit; {
+		found, err := e.scan(ctx, filter, &at, limit-len(page.Locks))
 		if err != nil {
 			return LockPage{}, err
 		}
-		if room := limit - len(page.Locks); len(found) > room {
-			if found = found[:room]; room > 0 {
-				at.after = found[room-1].Name
-			}
-			page.Next = at.String()
-		}
-		page.Locks, at = append(page.Locks, found...), next
+		page.Locks = append(page.Locks, found...)
+	}
+	if at.shard < len(e.lanes) {
+		page.Next = fmt.Sprintf(bookmarkFormat, at.shard, at.cursor)
 	}
 	slices.SortFunc(page.Locks, byName)
 	return page, nil
 }
 
-// scan returns the locks of one step, by name, and where the next step is.
-func (e *Engine) scan(ctx context.Context, filter LockFilter, at bookmark) (found []Summary, next bookmark, err error) {
+// scan takes one step, of about the wanted length unless the filter thins it out, and moves the bookmark on.
+func (e *Engine) scan(ctx context.Context, filter LockFilter, at *bookmark, wanted int) (found []Summary, err error) {
+	const longestStep = 256
 	op := shard.Op{Field: everyLock, Action: shard.Action{Verb: "inventory", Request: shard.Request{Kind: "-"}}}
-	op.Request.Tail = fmt.Sprintf("%d:*%s*", at.cursor, pattern(filter.Search))
 	if filter.Contended {
 		op.Number = 1
 	}
+	if filter.Contended || filter.Search != "" {
+		wanted = longestStep
+	}
+	op.Request.Tail = fmt.Sprintf("%d:%d:*%s*", at.cursor, min(max(wanted, 32), longestStep), pattern(filter.Search))
 	line, err := e.lanes[at.shard].survey(ctx, op)
 	if err != nil {
-		return nil, next, err
+		return nil, err
 	}
-	if _, _ = fmt.Sscan(line.Next(), &next.cursor); next.cursor == 0 {
-		next.shard++
+	if _, _ = fmt.Sscan(line.Next(), &at.cursor); at.cursor == 0 {
+		at.shard++
 	}
-	next.shard += at.shard
 	for search := strings.ToLower(filter.Search); line != ""; {
 		// The pattern also matches within a name's escapes.
-		if s := readSummary(&line); s.Name > at.after && strings.Contains(strings.ToLower(s.Name), search) {
+		if s := readSummary(&line); strings.Contains(strings.ToLower(s.Name), search) {
 			found = append(found, s)
 		}
 	}
-	slices.SortFunc(found, byName)
-	return found, next, nil
+	return found, nil
 }
 
 // pattern returns a glob for text in a field. Escaping leaves none of a glob's special characters.

@@ -22,7 +22,7 @@ function ops.summary(lock)
 end
 
 -- inventory: describes the locks in use in one step of a scan. The request's
--- owner is the scan's cursor, a colon, and the pattern that fields must match.
+-- owner is cursor:count:pattern, as HSCAN takes them.
 --
 -- Number   1 for only those with waiters
 -- Answer   ok cursor description...
@@ -31,8 +31,8 @@ function ops.inventory(_, _, request, contended)
     return 'again'
   end
   budget = budget - 64
-  local cursor, pattern = string.match(request.owner, '^(%d+):(.*)')
-  local step = call('HSCAN', STATE, cursor, 'MATCH', pattern, 'COUNT', '256')
+  local cursor, count, pattern = string.match(request.owner, '^(%d+):(%d+):(.*)')
+  local step = call('HSCAN', STATE, cursor, 'MATCH', pattern, 'COUNT', count)
   local words, entries = {'ok ' .. step[1]}, step[2]
 
   local function consider(field, record)

@@ -16,6 +16,10 @@ import (
 var (
 	// ErrClosed means that a closed Box was asked to run jobs.
 	ErrClosed = worker.ErrClosed
+	// ErrCancelled is the context.Cause of the context of a handler whose job was cancelled.
+	ErrCancelled = worker.ErrCancelled
+	// ErrNotFound means that there is no such job or schedule.
+	ErrNotFound = errors.New("outbox: not found")
 	// ErrSchema means that the tables are missing, or belong to another version. The message says what to do.
 	ErrSchema = store.ErrSchema
 )
@@ -28,6 +32,7 @@ type Migration = store.Migration
 
 // Box is one process's access to an outbox. It is safe for concurrent use.
 type Box struct {
+	door
 	config
 	store *store.Store
 	hub   *hint.Hub
@@ -56,6 +61,7 @@ func New(s Store, options ...Option) *Box {
 	}
 	b.store = store.Of(s)
 	b.err = cmp.Or(b.store.Check(), b.err)
+	b.door = b.doorFor("", nil)
 	if b.store.Hints != nil {
 		b.hints = append(b.hints, b.store.Hints)
 	}
@@ -80,7 +86,7 @@ func (b *Box) Migrate(ctx context.Context) error {
 	return b.store.MigrateFence(ctx)
 }
 
-// Start makes this process a worker for the names that have a handler, now or later.
+// Start makes this process a worker for the names that have a handler, and has it tick its schedules, now or later.
 // It returns once the worker runs; ctx bounds only that.
 func (b *Box) Start(ctx context.Context) error {
 	unlock, err := b.lock(ctx)
@@ -112,14 +118,14 @@ func (b *Box) lock(ctx context.Context) (unlock func(), err error) {
 }
 
 func (b *Box) startWorker(ctx context.Context, listen bool) (*worker.Worker, error) {
-	handlers, err := b.handlers()
+	handlers, schedules, err := b.duties()
 	if err != nil {
 		return nil, err
 	}
 	w, err := worker.New(ctx, worker.Config{
 		Store: b.store, Concurrency: b.concurrency, Poll: b.poll, TTL: b.ttl, Log: b.log, Brief: !listen,
 		Announce: b.hub.Announce, Saved: b.saved,
-	}, handlers)
+	}, handlers, schedules)
 	if err != nil {
 		return nil, err
 	}
@@ -135,6 +141,7 @@ func (b *Box) startWorker(ctx context.Context, listen bool) (*worker.Worker, err
 	for _, late := range b.handled[len(handlers):] {
 		b.employ(late)
 	}
+	w.AddSchedules(b.schedules[len(schedules):]...)
 	w.Start()
 	if listen {
 		b.hub.Listen(b.open)
@@ -146,7 +153,7 @@ func (b *Box) startWorker(ctx context.Context, listen bool) (*worker.Worker, err
 type Counts struct{ Completed, Failed int }
 
 // Drain runs jobs until none that it has a handler for is due, and is meant for tests.
-// It does not wait for delayed jobs or retries. It needs no Start.
+// It does not wait for delayed jobs, retries or limits; outboxtest skips such waits. It needs no Start.
 func (b *Box) Drain(ctx context.Context) (Counts, error) {
 	completed, failed := b.completed.Load(), b.failed.Load()
 	err := b.drain(ctx)

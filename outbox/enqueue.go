@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/holdfast/holdfast/internal/store"
@@ -36,8 +38,47 @@ func (d *Definition[T]) EnqueueMany(ctx context.Context, tx Tx, payloads []T, op
 	if err := cmp.Or(d.box.err, d.err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	batch, err := d.prepare(payloads, options)
+	e := enqueueing{priority: d.spec.Priority}
+	for _, option := range options {
+		if option != nil {
+			option(&e)
+		}
+	}
+	batch, err := d.prepare(payloads, e)
 	if err != nil {
+		return nil, d.blame(err)
+	}
+	if len(d.box.aroundEnqueue) == 0 {
+		return d.add(ctx, tx, batch, e.metadata)
+	}
+
+	call := &EnqueueCall{Name: batch.Name, Priority: e.priority, Metadata: Metadata{}}
+	maps.Copy(call.Metadata, e.metadata)
+	for _, job := range batch.Jobs {
+		call.Payloads = append(call.Payloads, job.Payload)
+	}
+	var results []Result
+	err = through(ctx, d.box.aroundEnqueue, call, func(ctx context.Context) (err error) {
+		if results != nil {
+			return d.blame(errRepeated)
+		}
+		own := batch // add changes the jobs, and next may be called again after a failure
+		own.Jobs = slices.Clone(batch.Jobs)
+		results, err = d.add(ctx, tx, own, call.Metadata)
+		call.Results = results
+		return err
+	})
+	if err == nil && results == nil {
+		err = d.blame(errSwallowed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+func (d *Definition[T]) add(ctx context.Context, tx Tx, batch store.Batch, metadata Metadata) (_ []Result, err error) {
+	if batch.Metadata, err = encodeMetadata(metadata); err != nil {
 		return nil, d.blame(err)
 	}
 	var places []int
@@ -48,21 +89,15 @@ func (d *Definition[T]) EnqueueMany(ctx context.Context, tx Tx, payloads []T, op
 	}
 	d.box.announce(ctx, tx, batch, inserted)
 
-	results := make([]Result, len(payloads))
+	results := make([]Result, len(places))
 	for i, place := range places {
 		results[i], inserted[place].Duplicate = Result(inserted[place]), true
 	}
 	return results, nil
 }
 
-func (d *Definition[T]) prepare(payloads []T, options []EnqueueOption) (store.Batch, error) {
-	var e enqueueing
-	for _, option := range options {
-		if option != nil {
-			option(&e)
-		}
-	}
-	batch := store.Batch{Name: d.spec.Name, RunAt: e.runAt, Delay: e.delay, Jobs: make([]store.NewJob, len(payloads))}
+func (d *Definition[T]) prepare(payloads []T, e enqueueing) (store.Batch, error) {
+	batch := store.Batch{Name: d.spec.Name, RunAt: e.runAt, Delay: e.delay, Priority: int(e.priority), Jobs: make([]store.NewJob, len(payloads))}
 	if d.spec.MutexKeys != nil && d.spec.Timeout == 0 && !d.box.handles(d.spec.Name) {
 		return batch, errNoTimeout
 	}
@@ -114,14 +149,13 @@ func (b *Box) announce(ctx context.Context, tx Tx, batch store.Batch, inserted [
 	if soon := max(b.poll, time.Minute); batch.Delay > soon || time.Until(batch.RunAt) > soon {
 		return // a poll sees them in time
 	}
-	var told [2]bool
+	told := make([]hint.Note, 0, 2)
 	for i := range batch.Jobs {
-		job := &batch.Jobs[i]
-		if inserted[i].Duplicate || told[job.State()] {
+		note := batch.Queue(&batch.Jobs[i])
+		if inserted[i].Duplicate || slices.Contains(told, note) {
 			continue
 		}
-		told[job.State()] = true
-		note := hint.Note{Name: batch.Name, Keyed: len(job.Keys) > 0}
+		told = append(told, note)
 		if batch.Delay > 0 || !batch.RunAt.IsZero() {
 			note = hint.Note{} // a look at all queues also finds when the next job is due
 		}

@@ -20,6 +20,8 @@ const (
 	JobRetrying  EventKind = "job.retrying"
 	JobSnoozed   EventKind = "job.snoozed"
 	JobFailed    EventKind = "job.failed"
+	// JobCancelled is for a job that was cancelled while this worker had it.
+	JobCancelled EventKind = "job.cancelled"
 	// JobInterrupted means that a shutdown or an outage ended the handler, at no cost to the job.
 	JobInterrupted EventKind = "job.interrupted"
 	// Gap means that the subscriber was too slow, and events were dropped.
@@ -27,7 +29,8 @@ const (
 )
 
 var eventKinds = [...]EventKind{
-	store.Completed: JobCompleted, store.Failed: JobFailed, store.Retrying: JobRetrying, store.Snoozed: JobSnoozed, store.Returned: JobInterrupted,
+	store.Completed: JobCompleted, store.Failed: JobFailed, store.Cancelled: JobCancelled,
+	store.Retrying: JobRetrying, store.Snoozed: JobSnoozed, store.Returned: JobInterrupted,
 }
 
 // Event is something that happened to a job in this process's worker.

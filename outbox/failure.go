@@ -25,15 +25,15 @@ func (d *Definition[T]) addFailureJob(result *store.Result) {
 	if d.spec.OnFailure == "" {
 		return
 	}
-	job, err := d.failureJob(result)
+	batch, err := d.failureJob(result)
 	if err != nil {
 		result.Reason = storable(fmt.Sprintf("cannot add the failure job %q: %v; after: %s", d.spec.OnFailure, err, result.Reason))
 		return
 	}
-	result.Successor = &store.Batch{Name: d.spec.OnFailure, Jobs: []store.NewJob{job}}
+	result.Successor, batch.Metadata = batch, result.Job.Metadata
 }
 
-func (d *Definition[T]) failureJob(result *store.Result) (job store.NewJob, err error) {
+func (d *Definition[T]) failureJob(result *store.Result) (_ *store.Batch, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v", cause)
@@ -48,7 +48,7 @@ func (d *Definition[T]) failureJob(result *store.Result) (job store.NewJob, err 
 	}
 	encoded, err := json.Marshal(failure)
 	if err != nil {
-		return job, err
+		return nil, err
 	}
 	return d.box.definition(d.spec.OnFailure)(encoded)
 }

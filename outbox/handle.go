@@ -22,7 +22,10 @@ type Job[T any] struct {
 	JobID string // or ""
 	// Attempt counts from 1. Snoozes, shutdowns and crashes do not move it on.
 	Attempt, MaxAttempts int
-	CreatedAt            time.Time // by the database's clock
+	// CreatedAt and DueAt, from which this attempt could have started, are by the database's clock.
+	CreatedAt, DueAt time.Time
+	Priority         Priority
+	Metadata         Metadata // or nil
 }
 
 // Handle has this process's worker run fn for each job of this name. A job runs at
@@ -49,7 +52,8 @@ func (d *Definition[T]) Handle(fn func(ctx context.Context, job *Job[T]) error, 
 	}
 	r := &runner[T]{Definition: d, fn: fn, timeout: h.timeout}
 	d.box.register(handler{onFailure: d.spec.OnFailure, Handler: worker.Handler{
-		Name: d.spec.Name, Concurrency: *cmp.Or(h.concurrency, new(0)), Lane: h.lane, LaneSize: *cmp.Or(h.laneSize, new(0)), Run: r.run,
+		Name: d.spec.Name, Concurrency: *cmp.Or(h.concurrency, new(0)), Lane: h.lane, LaneSize: *cmp.Or(h.laneSize, new(0)),
+		Limits: d.spec.limits(), Run: r.run,
 	}}, d.blame(err))
 }
 
@@ -64,13 +68,25 @@ var errExited = errors.New("the handler called runtime.Goexit")
 
 func (r *runner[T]) run(turn *worker.Turn) {
 	err := errExited
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n\n%s", cause, debug.Stack())
-		}
-		r.judge(turn, err)
-	}()
+	defer func() { r.judge(turn, err) }()
+	defer catch(&err)
 	err = r.attempt(turn)
+}
+
+// catch, when deferred, turns a panic into an error.
+func catch(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("panic: %v\n\n%s", cause, debug.Stack())
+	}
+}
+
+// jobOf returns a claimed job without its payload.
+func jobOf[T any](claimed *store.Job, maxAttempts int) *Job[T] {
+	return &Job[T]{
+		ID: claimed.ID, Name: claimed.Name, JobID: claimed.JobID, Attempt: claimed.Attempts + 1, MaxAttempts: maxAttempts,
+		CreatedAt: time.UnixMicro(claimed.CreatedAt), DueAt: time.UnixMicro(claimed.DueAt),
+		Priority: Priority(claimed.Priority), Metadata: claimed.DecodeMetadata(),
+	}
 }
 
 func (r *runner[T]) attempt(turn *worker.Turn) error {
@@ -78,10 +94,7 @@ func (r *runner[T]) attempt(turn *worker.Turn) error {
 	if claimed.CrashedAlone {
 		return Permanent(fmt.Errorf("its worker died %d times, the last while running nothing else", claimed.Crashes))
 	}
-	job := &Job[T]{
-		ID: claimed.ID, Name: claimed.Name, JobID: claimed.JobID,
-		Attempt: claimed.Attempts + 1, MaxAttempts: r.spec.MaxAttempts, CreatedAt: time.UnixMicro(claimed.CreatedAt),
-	}
+	job := jobOf[T](claimed, r.spec.MaxAttempts)
 	if err := json.Unmarshal(claimed.Payload, &job.Payload); err != nil {
 		return Permanent(fmt.Errorf("cannot decode the payload: %w", err))
 	}
@@ -93,32 +106,23 @@ func (r *runner[T]) attempt(turn *worker.Turn) error {
 	return r.call(turn.Context, turn, job)
 }
 
-func (r *runner[T]) call(parent context.Context, turn *worker.Turn, job *Job[T]) error {
-	ctx := heedful{source: parent}
-	var cancel context.CancelFunc
+func (r *runner[T]) call(ctx context.Context, turn *worker.Turn, job *Job[T]) error {
 	if r.timeout > 0 {
-		ctx.Context, cancel = context.WithTimeout(parent, r.timeout)
-	} else {
-		ctx.Context, cancel = context.WithCancel(parent)
+		timed, cancel := context.WithTimeout(ctx, r.timeout)
+		defer cancel()
+		ctx = worker.Heedful{Context: timed, Source: ctx}
 	}
-	defer cancel()
 	turn.Started = true
 	r.box.audience.publish(JobStarted, &turn.Result)
-	return r.fn(ctx, job)
-}
-
-// heedful is a context that ends with its source, and whose Err asks the source. A standard
-// one waits to be told, which after a pause of the process is too late.
-type heedful struct {
-	context.Context
-	source context.Context
-}
-
-func (c heedful) Err() error {
-	if c.source.Err() != nil {
-		<-c.Done() // the news is on its way
+	if len(r.box.aroundHandler) == 0 {
+		return r.fn(ctx, job)
 	}
-	return c.Context.Err()
+	raw := jobOf[json.RawMessage](turn.Job, r.spec.MaxAttempts)
+	raw.Payload = turn.Job.Payload
+	return through(ctx, r.box.aroundHandler, raw, func(ctx context.Context) (err error) {
+		defer catch(&err)
+		return r.fn(ctx, job)
+	})
 }
 
 // judge fills in the turn's result.

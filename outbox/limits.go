@@ -17,6 +17,12 @@ const (
 	MaxMutexKeys = 10
 	// MaxErrorBytes is where an error's text is cut before it is stored.
 	MaxErrorBytes = 16 << 10
+	// MaxMetadataBytes bounds a job's metadata, as JSON.
+	MaxMetadataBytes = 8 << 10
+	// MaxClusterConcurrency bounds a Spec's ClusterConcurrency and TenantConcurrency.
+	MaxClusterConcurrency = 10_000
+	// MaxPage bounds the jobs in one page of a listing, and the steps of Throughput.
+	MaxPage = 1000
 )
 
 const (
@@ -27,7 +33,7 @@ const (
 // clamp keeps a delay where adding it to a time cannot overflow.
 func clamp(d time.Duration) time.Duration { return max(0, min(d, century)) }
 
-func checkRange[T int | time.Duration](what string, value, least, most T) error {
+func checkRange[T ~int | time.Duration](what string, value, least, most T) error {
 	if value < least || value > most {
 		return fmt.Errorf("%s is %v, but must be from %v to %v", what, value, least, most)
 	}

@@ -75,7 +75,7 @@ func (l *lockLines) holding(turn *worker.Turn, lock Lock, fn func(context.Contex
 	ctx, interrupt := context.WithCancelCause(lease.Context())
 	defer interrupt(nil)
 	defer context.AfterFunc(turn.Context, func() { interrupt(context.Cause(turn.Context)) })()
-	err = fn(heedful{heedful{ctx, lease.Context()}, turn.Context})
+	err = fn(worker.Heedful{Context: worker.Heedful{Context: ctx, Source: lease.Context()}, Source: turn.Context})
 	if lost := context.Cause(lease.Context()); err != nil && lost != nil && !errors.Is(err, lost) {
 		return fmt.Errorf("%w: %w", lost, err)
 	}

@@ -13,11 +13,13 @@ import (
 type Option interface{ configure(*config) }
 
 type config struct {
-	concurrency int
-	poll, ttl   time.Duration
-	maxPayload  int
-	hints       []store.Hints
-	log         *slog.Logger
+	concurrency   int
+	poll, ttl     time.Duration
+	maxPayload    int
+	hints         []store.Hints
+	aroundEnqueue []EnqueueMiddleware
+	aroundHandler []HandlerMiddleware
+	log           *slog.Logger
 }
 
 type option func(*config)
@@ -112,9 +114,11 @@ func (h handling) check() error {
 type EnqueueOption func(*enqueueing)
 
 type enqueueing struct {
-	jobID *string
-	delay time.Duration
-	runAt time.Time
+	jobID    *string
+	delay    time.Duration
+	runAt    time.Time
+	priority Priority
+	metadata Metadata
 }
 
 // WithJobID gives the job an id, in place of the Spec's JobID. While a job of the
@@ -133,6 +137,8 @@ func (e enqueueing) check(jobs int) error {
 	switch year := e.runAt.Year(); {
 	case year < 0 || year > 9999:
 		return fmt.Errorf("the run-at time is in the year %d, outside 0 to 9999", year)
+	case e.priority.check() != nil:
+		return e.priority.check()
 	case e.jobID == nil:
 		return nil
 	case jobs > 1:

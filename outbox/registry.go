@@ -9,18 +9,22 @@ import (
 	"github.com/holdfast/holdfast/outbox/internal/worker"
 )
 
-// registry is a Box's definitions and handlers.
+// maker is a Definition's fromJSON.
+type maker func([]byte) (*store.Batch, error)
+
+// registry is a Box's definitions, handlers and schedules.
 type registry struct {
-	mu       sync.Mutex
-	defined  map[string]func([]byte) (store.NewJob, error) // each name's Definition.fromJSON
-	handled  []handler
-	names    map[string]bool // of handled
-	lanes    map[string]int
-	mistakes []error
+	mu        sync.Mutex
+	defined   map[string]maker
+	handled   []handler
+	names     map[string]bool // of handled
+	lanes     map[string]int
+	schedules []store.Schedule
+	mistakes  []error
 }
 
 func newRegistry() *registry {
-	return &registry{defined: map[string]func([]byte) (store.NewJob, error){}, names: map[string]bool{}, lanes: map[string]int{}}
+	return &registry{defined: map[string]maker{}, names: map[string]bool{}, lanes: map[string]int{}}
 }
 
 type handler struct {
@@ -28,7 +32,7 @@ type handler struct {
 	onFailure string
 }
 
-func (b *Box) define(name string, fromJSON func([]byte) (store.NewJob, error), err error) {
+func (b *Box) define(name string, fromJSON maker, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if err != nil {
@@ -75,15 +79,15 @@ func (b *Box) employ(h handler) {
 	w.Add(h.Handler)
 }
 
-// handlers returns what a new worker starts with, or all mistakes so far.
-func (r *registry) handlers() ([]worker.Handler, error) {
+// duties returns what a new worker starts with, or all mistakes so far.
+func (r *registry) duties() ([]worker.Handler, []store.Schedule, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	handlers, err := make([]worker.Handler, len(r.handled)), errors.Join(r.mistakes...)
 	for i, h := range r.handled {
 		handlers[i], err = h.Handler, errors.Join(err, r.checkFailureJob(h))
 	}
-	return handlers, err
+	return handlers, r.schedules, err
 }
 
 func (r *registry) checkFailureJob(h handler) error {
@@ -99,7 +103,7 @@ func (r *registry) handles(name string) bool {
 	return r.names[name]
 }
 
-func (r *registry) definition(name string) func([]byte) (store.NewJob, error) {
+func (r *registry) definition(name string) maker {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.defined[name]

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/internal/store"
@@ -22,6 +23,19 @@ type Spec[T any] struct {
 	Backoff Backoff
 	// Timeout ends the handler's context. There is none by default, but jobs with mutex keys need one.
 	Timeout time.Duration
+
+	// Priority is that of the jobs, unless WithPriority gives another.
+	Priority Priority
+
+	// ClusterConcurrency is how many of the jobs may run at once in all processes together,
+	// and ClusterRate how many may start. There is no limit by default.
+	ClusterConcurrency int
+	ClusterRate        Rate
+	// Tenant returns whose job it is: any text, the empty one included. TenantConcurrency and TenantRate
+	// limit each tenant's jobs of this name in the same way. A tenant at its limit holds up no other.
+	Tenant            func(T) string
+	TenantConcurrency int
+	TenantRate        Rate
 
 	// JobID returns a job's id, or "" for none. See WithJobID.
 	JobID func(T) string
@@ -53,6 +67,8 @@ func (s Spec[T]) check() error {
 		checkName("the Spec's Name", s.Name),
 		checkRange("MaxAttempts", s.MaxAttempts, 1, 1<<31-1),
 		s.Backoff.check(),
+		s.Priority.check(),
+		s.checkLimits(),
 		checkRange("Timeout", s.Timeout, 0, forever),
 		checkRange("KeepCompleted", s.KeepCompleted, 0, forever),
 		checkRange("KeepFailed", s.KeepFailed, 0, forever))
@@ -69,6 +85,7 @@ var errNoTimeout = errors.New("jobs with MutexKeys need a Timeout, so that none 
 
 // Definition is a Spec on a Box. It is safe for concurrent use.
 type Definition[T any] struct {
+	door
 	box  *Box
 	spec Spec[T]
 	err  error // the Spec's
@@ -79,6 +96,7 @@ type Definition[T any] struct {
 func Define[T any](box *Box, spec Spec[T]) *Definition[T] {
 	d := &Definition[T]{box: box, spec: spec.withDefaults()}
 	d.err = d.blame(d.spec.check())
+	d.door = box.doorFor(spec.Name, d.err)
 	box.define(spec.Name, d.fromJSON, d.err)
 	return d
 }
@@ -104,12 +122,18 @@ func (d *Definition[T]) describe(payload T, encoded []byte, jobID *string) (stor
 	if d.spec.MutexKeys != nil {
 		job.Keys = slices.Compact(slices.Sorted(slices.Values(d.spec.MutexKeys(payload))))
 	}
+	if d.spec.Tenant != nil {
+		job.Gate = store.TenantGate(d.spec.Name, d.spec.Tenant(payload))
+	}
 	if len(job.Keys) > MaxMutexKeys {
 		return job, fmt.Errorf("it has %d mutex keys, over the limit of %d", len(job.Keys), MaxMutexKeys)
 	}
 	for _, key := range job.Keys {
 		if err := checkText("the mutex key", key); err != nil {
 			return job, err
+		}
+		if strings.HasPrefix(key, store.GatePrefix) {
+			return job, fmt.Errorf("the mutex key %.32q has a beginning that is reserved", key)
 		}
 	}
 	if job.JobID == "" {
@@ -118,11 +142,17 @@ func (d *Definition[T]) describe(payload T, encoded []byte, jobID *string) (stor
 	return job, checkText("the job id", job.JobID)
 }
 
+// batchOf returns one job as a batch, with the Spec's priority.
+func (d *Definition[T]) batchOf(job store.NewJob) *store.Batch {
+	return &store.Batch{Name: d.spec.Name, Priority: int(d.spec.Priority), Jobs: []store.NewJob{job}}
+}
+
 // fromJSON is describe for a payload that another definition has encoded.
-func (d *Definition[T]) fromJSON(encoded []byte) (store.NewJob, error) {
+func (d *Definition[T]) fromJSON(encoded []byte) (*store.Batch, error) {
 	var payload T
 	if json.Unmarshal(encoded, &payload) != nil {
-		return store.NewJob{Payload: encoded}, nil //nolint:nilerr // it fails, with the reason, when its turn comes
+		return d.batchOf(store.NewJob{Payload: encoded}), nil //nolint:nilerr // it fails, with the reason, when its turn comes
 	}
-	return d.describe(payload, encoded, nil)
+	job, err := d.describe(payload, encoded, nil)
+	return d.batchOf(job), err
 }

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -11,10 +12,10 @@ import (
 type Stats struct {
 	Due     int // waiting for a worker
 	Delayed int // waiting for their time, retries included
-	Parked  int // due, but found waiting for a mutex key
+	Parked  int // due, but found waiting for a mutex key or behind its tenant's other jobs
 	Running int // claimed by a worker
-	// Completed and Failed count the finished jobs that retention still keeps.
-	Completed, Failed int
+	// Completed, Failed and Cancelled count the finished jobs that retention still keeps.
+	Completed, Failed, Cancelled int
 	// OldestDue is how long the oldest due or parked job has been due.
 	OldestDue time.Duration
 }
@@ -45,8 +46,44 @@ func (b *Box) Stats(ctx context.Context) (map[string]Stats, error) {
 			stats.Completed = t.Jobs
 		case store.ClassFailed:
 			stats.Failed = t.Jobs
+		case store.ClassCancelled:
+			stats.Cancelled = t.Jobs
 		}
 		all[t.Name] = stats
+	}
+	return all, nil
+}
+
+// Step counts the jobs of one name that finished in a stretch of time.
+type Step struct {
+	Start                        time.Time // by the database's clock
+	Completed, Failed, Cancelled int
+}
+
+// Throughput counts the finished jobs that retention still keeps, for each name that has any, in so many steps
+// of the given length. The last step is the one that is under way. It reads all finished jobs.
+func (b *Box) Throughput(ctx context.Context, length time.Duration, steps int) (map[string][]Step, error) {
+	err := cmp.Or(checkRange("the length of a step", length, time.Second, 366*24*time.Hour), checkRange("the number of steps", steps, 1, MaxPage))
+	if err := b.usable(err); err != nil {
+		return nil, err
+	}
+	from, counted, err := b.store.Throughput(ctx, length, steps)
+	if err != nil {
+		return nil, err
+	}
+	all := map[string][]Step{}
+	for _, c := range counted {
+		for i := len(all[c.Name]); i < steps; i++ {
+			all[c.Name] = append(all[c.Name], Step{Start: time.UnixMicro(from + int64(i)*length.Microseconds())})
+		}
+		switch step := &all[c.Name][c.Index]; c.Outcome {
+		case store.Completed:
+			step.Completed = c.Jobs
+		case store.Failed:
+			step.Failed = c.Jobs
+		default:
+			step.Cancelled = c.Jobs
+		}
 	}
 	return all, nil
 }

@@ -2,13 +2,15 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 )
 
-// Queue is the waiting jobs of one name that have keys, or those that have none.
+// Queue is the waiting jobs of one name and priority that have keys or a gate, or those that have neither.
 type Queue struct {
-	Name  string
-	Keyed bool
+	Name     string
+	Keyed    bool
+	Priority int
 }
 
 func (q Queue) state() int {
@@ -21,14 +23,14 @@ func (q Queue) state() int {
 // Claim is the unique id of one taking of jobs. A worker numbers its claims upwards.
 type Claim struct{ Worker, Number int64 }
 
-// Want asks for jobs of one name.
+// Want asks for jobs of one queue.
 type Want struct {
-	Name  string
+	Queue
 	Count int
 	// From passes over jobs that were due earlier, and so over the index entries
 	// that finished jobs leave behind.
 	From int64
-	// Reach is how many jobs with keys to look at, in search of Count that can start.
+	// Reach is how many jobs a KeyRound looks at, in search of Count that can start.
 	Reach int
 }
 
@@ -38,6 +40,9 @@ type Job struct {
 	Name     string
 	JobID    string
 	Keys     []string
+	Gate     string // its tenant's, or empty
+	Priority int
+	Metadata []byte
 	Payload  []byte // nil for a big one, which Session.Payload reads when its turn comes
 	Size     int    // of the payload
 	Attempts int    // spent so far
@@ -49,32 +54,46 @@ type Job struct {
 }
 
 // Queue returns the queue that the job came from.
-func (j *Job) Queue() Queue { return Queue{Name: j.Name, Keyed: len(j.Keys) > 0} }
+func (j *Job) Queue() Queue {
+	return Queue{Name: j.Name, Keyed: len(j.Keys) > 0 || j.Gate != "", Priority: j.Priority}
+}
+
+// DecodeMetadata returns the job's metadata, or nil if it has none that can be read.
+func (j *Job) DecodeMetadata() (metadata map[string]string) {
+	if len(j.Metadata) > 0 {
+		_ = json.Unmarshal(j.Metadata, &metadata)
+	}
+	return metadata
+}
 
 // JobColumns is what ScanJobs reads. Leaving big payloads out bounds the size of a claim.
-const JobColumns = `id, name, job_id, mutex_keys, CASE WHEN length(payload) <= 32768 THEN payload END, length(payload),
-	attempts, crashes, alone, created_at, due_at`
+const JobColumns = `id, name, job_id, mutex_keys, ` + smallPayload + `, length(payload),
+	attempts, crashes, alone, created_at, due_at, -nice, metadata`
 
-// DueJobs locks the front of a queue, given Want.DueArgs.
-const DueJobs = ` FROM holdfast_jobs {by queue} WHERE {queued} AND state = ? AND name = ? AND due_at BETWEEN ? AND {now}
+const smallPayload = "CASE WHEN length(payload) <= 32768 THEN payload END"
+
+// DueJobs locks the front of a queue unless its name is paused, given Want.DueArgs.
+const DueJobs = ` FROM holdfast_jobs {by queue} WHERE {queued} AND state = ? AND name = ? AND nice = ? AND due_at BETWEEN ? AND {now}
+	AND (SELECT count(*) FROM holdfast_pauses AS p WHERE p.name = ?) = 0
 	ORDER BY due_at, id LIMIT ? {skip locked}`
 
 // DueArgs returns the arguments of DueJobs.
-func (w Want) DueArgs(keyed bool, limit int) []any {
-	return []any{Queue{Keyed: keyed}.state(), w.Name, w.From, limit}
+func (w Want) DueArgs(limit int) []any {
+	return []any{w.state(), w.Name, -w.Priority, w.From, w.Name, limit}
 }
 
 // ScanJobs returns a reader of JobColumns.
 func ScanJobs(claim Claim, got func(*Job)) func(Row) error {
 	j := Job{Claim: claim}
 	var jobID, keys []byte
-	columns := []any{&j.ID, &j.Name, &jobID, &keys, &j.Payload, &j.Size, &j.Attempts, &j.Crashes, &j.CrashedAlone, &j.CreatedAt, &j.DueAt}
+	columns := []any{&j.ID, &j.Name, &jobID, &keys, &j.Payload, &j.Size, &j.Attempts, &j.Crashes, &j.CrashedAlone, &j.CreatedAt, &j.DueAt, &j.Priority, &j.Metadata}
 	return func(row Row) error {
 		if err := row.Scan(columns...); err != nil {
 			return err
 		}
 		job := j
-		job.JobID, job.Keys = string(jobID), decodeKeys(keys)
+		job.JobID = string(jobID)
+		job.Keys, job.Gate = decodeKeys(keys)
 		got(&job)
 		return nil
 	}
@@ -103,8 +122,10 @@ func admit(c *Conn, claim Claim) (admitted func() error) {
 	}
 }
 
+const takeJobs = "UPDATE holdfast_jobs {by key} SET state = {running}, worker = ?, claim = ?"
+
 func take(c *Conn, claim Claim, ids []int64) {
-	c.Exec("UPDATE holdfast_jobs {by key} SET state = {running}, worker = ?, claim = ? WHERE id IN (?)", claim.Worker, claim.Number, ids)
+	execOver(c, ids, takeJobs+" WHERE id IN (?)", claim.Worker, claim.Number)
 }
 
 // Claim takes due jobs that have no keys.

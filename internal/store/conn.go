@@ -69,11 +69,22 @@ func (c *Conn) Query(each func(Row) error, sql string, args ...any) {
 }
 
 // Into collects the rows of a query that has one column.
-func Into[T int64 | []byte](list *[]T) func(Row) error {
+func Into[T int64 | string | []byte](list *[]T) func(Row) error {
 	return func(row Row) error {
 		var value T
 		err := row.Scan(&value)
 		*list = append(*list, value)
+		return err
+	}
+}
+
+// intoMap collects the rows of a query that has a key and a value.
+func intoMap[K int64 | string](values map[K]int64) func(Row) error {
+	return func(row Row) error {
+		var key K
+		var value int64
+		err := row.Scan(&key, &value)
+		values[key] = value
 		return err
 	}
 }
@@ -97,6 +108,23 @@ func lone(each func(Row) error, sql string, args ...any) func(*Conn) error {
 		c.Query(each, sql, args...)
 		return nil
 	}
+}
+
+// now reads the database's clock.
+func (c *Conn) now() (now int64, err error) {
+	c.Query(func(row Row) error { return row.Scan(&now) }, "SELECT {now}")
+	err = c.Flush()
+	return now, err
+}
+
+// read is run on the application's pool, for a process that may not have checked the schema yet.
+func (s *Store) read(ctx context.Context, fn func(*Conn) error) error {
+	return s.run(ctx, s.Pool, s.verifying(fn))
+}
+
+// write is to transact what read is to run.
+func (s *Store) write(ctx context.Context, fn func(*Conn) error) error {
+	return s.transact(ctx, s.Pool, s.verifying(fn))
 }
 
 // transact starts over after a deadlock, so fn must keep nothing from an earlier call.

@@ -17,15 +17,41 @@ const (
 type NewJob struct {
 	JobID   string   // may be empty
 	Keys    []string // distinct, and at most 255 bytes each
+	Gate    string   // from TenantGate, or empty
 	Payload []byte
+
+	parked bool // from the start
 }
 
-// Batch is jobs that share a name and a time.
+// Batch is jobs that share a name, a time, a priority and metadata.
 type Batch struct {
-	Name  string
-	RunAt time.Time // unless it is zero, in which case Delay counts
-	Delay time.Duration
-	Jobs  []NewJob
+	Name     string
+	RunAt    time.Time // unless it is zero, in which case Delay counts
+	Delay    time.Duration
+	Priority int
+	Metadata []byte // nil for none
+	Jobs     []NewJob
+}
+
+// Queue returns the queue that one of the batch's jobs joins.
+func (b *Batch) Queue(job *NewJob) Queue {
+	return Queue{Name: b.Name, Keyed: job.State() != statePlain, Priority: b.Priority}
+}
+
+// parkFollowers parks each due job that has an earlier one of its tenant in the batch, so
+// that other tenants' jobs need not wait while a worker parks a flood. The first wakes them.
+func (b *Batch) parkFollowers() {
+	if b.Delay > 0 || !b.RunAt.IsZero() {
+		return
+	}
+	led := map[string]bool{}
+	for i := range b.Jobs {
+		// One with a job id may not be added, and one with keys belongs in their line.
+		if job := &b.Jobs[i]; job.Gate != "" && len(job.Keys) == 0 {
+			job.parked = led[job.Gate]
+			led[job.Gate] = job.parked || job.JobID == ""
+		}
+	}
 }
 
 // Inserted says what became of a NewJob.
@@ -46,21 +72,35 @@ func (j *NewJob) Columns() (c Columns) {
 	for _, key := range j.Keys {
 		c.Keys = append(append(c.Keys, byte(len(key))), key...) //nolint:gosec // at most 255
 	}
-	if len(j.Keys) == 1 {
-		c.Line = c.Keys[1:]
+	c.Keys, c.Line = append(c.Keys, j.Gate...), homeLine(j.Keys)
+	if j.parked {
+		c.Line = c.Keys
 	}
 	return c
 }
 
-// State returns the state in which the job begins.
-func (j *NewJob) State() int { return Queue{Keyed: len(j.Keys) > 0}.state() }
+func homeLine(keys []string) []byte {
+	if len(keys) != 1 {
+		return nil
+	}
+	return []byte(keys[0])
+}
 
-func decodeKeys(stored []byte) (keys []string) {
-	for len(stored) > 0 {
+// State returns the state in which the job begins.
+func (j *NewJob) State() int {
+	if j.parked {
+		return stateParked
+	}
+	return Queue{Keyed: len(j.Keys) > 0 || j.Gate != ""}.state()
+}
+
+// decodeKeys reads keys that each follow their length, and then a gate, whose first byte is 0.
+func decodeKeys(stored []byte) (keys []string, gate string) {
+	for len(stored) > 0 && stored[0] != 0 {
 		end := min(1+int(stored[0]), len(stored))
 		keys, stored = append(keys, string(stored[1:end])), stored[end:]
 	}
-	return keys
+	return keys, string(stored)
 }
 
 // Due returns a and b such that the jobs are due at a × now + b, in microseconds.
@@ -85,14 +125,8 @@ func (b *Batch) JobIDs() (ids []string) {
 // Insert adds jobs whose job ids all differ.
 func (s *Store) Insert(ctx context.Context, tx Tx, batch Batch) ([]Inserted, error) {
 	out := make([]Inserted, len(batch.Jobs))
-	insert := func(c *Conn) error {
-		if !s.verified.Load() {
-			if err := s.verify(c); err != nil {
-				return err
-			}
-		}
-		return s.insert(c, batch, out)
-	}
+	batch.parkFollowers()
+	insert := s.verifying(func(c *Conn) error { return s.insert(c, batch, out) })
 	switch {
 	case !tx.none:
 		c, err := s.open(ctx, tx)
@@ -116,7 +150,7 @@ func (s *Store) insert(c *Conn, batch Batch, out []Inserted) error {
 	for rest := batch.Jobs; len(rest) > 0; {
 		n, size := 0, 0
 		for ; n < min(len(rest), chunkJobs) && size < chunkBytes; n++ {
-			size += len(rest[n].Payload) + 256*(len(rest[n].Keys)+2)
+			size += len(rest[n].Payload) + len(batch.Metadata) + 256*(len(rest[n].Keys)+2)
 		}
 		batch.Jobs, rest = rest[:n], rest[n:]
 		if err := s.Mover.Insert(c, batch, out[:n]); err != nil {
@@ -129,6 +163,10 @@ func (s *Store) insert(c *Conn, batch Batch, out []Inserted) error {
 
 // TakenIDs returns the job that has each of the given job ids.
 func TakenIDs(c *Conn, name string, jobIDs []string) (map[string]int64, error) {
+	return jobsWithIDs(c, name, jobIDs, " {latest}")
+}
+
+func jobsWithIDs(c *Conn, name string, jobIDs []string, locking string) (map[string]int64, error) {
 	taken := make(map[string]int64, len(jobIDs))
 	c.Query(func(row Row) error {
 		var jobID []byte
@@ -136,7 +174,7 @@ func TakenIDs(c *Conn, name string, jobIDs []string) (map[string]int64, error) {
 		err := row.Scan(&jobID, &id)
 		taken[string(jobID)] = id
 		return err
-	}, "SELECT job_id, id FROM holdfast_job_ids {by key} WHERE name = ? AND job_id IN (?) {latest}", name, Bytes(jobIDs))
+	}, "{by index} SELECT job_id, id FROM holdfast_job_ids {by key} WHERE name = ? AND job_id IN (?)"+locking, name, Bytes(jobIDs))
 	return taken, c.Flush()
 }
 

@@ -102,6 +102,18 @@ func apply(c *Conn, migration Migration, rename func(string) string) error {
 // Verify returns ErrSchema unless the tables are of this release's version.
 func (s *Store) Verify(ctx context.Context) error { return s.run(ctx, s.Pool, s.verify) }
 
+// verifying has fn begin by checking the schema, unless that has been seen to fit.
+func (s *Store) verifying(fn func(*Conn) error) func(*Conn) error {
+	return func(c *Conn) error {
+		if !s.verified.Load() {
+			if err := s.verify(c); err != nil {
+				return err
+			}
+		}
+		return fn(c)
+	}
+}
+
 func (s *Store) verify(c *Conn) error {
 	version, err := s.version(c)
 	if err == nil {

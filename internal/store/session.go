@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -52,7 +53,7 @@ type Worker struct {
 func (s *Session) Register(ctx context.Context, w Worker) error {
 	return s.transact(ctx, func(c *Conn) error {
 		if w.New {
-			c.Exec("INSERT {ignore} INTO holdfast_workers (id, label, expires_at, last_claim) VALUES (?, ?, {now} + ?, ?) {do nothing}",
+			c.Exec("INSERT {ignore} INTO holdfast_workers (id, label, started_at, expires_at, last_claim) VALUES (?, ?, {now}, {now} + ?, ?) {do nothing}",
 				w.Last.Worker, w.Label, w.TTL.Microseconds(), w.Last.Number)
 		}
 		for names := range slices.Chunk(w.Names, 100) {
@@ -117,6 +118,7 @@ func (s *Session) remove(ctx context.Context, worker int64, crashes int, lock st
 			return err
 		}
 		jobs, err = disown(c, worker, 0, 1<<63-1, crashes)
+		c.Exec("DELETE FROM holdfast_cancels WHERE worker = ?", worker)
 		c.Exec("DELETE FROM holdfast_handlers WHERE worker = ?", worker)
 		c.Exec("DELETE FROM holdfast_workers WHERE id = ?", worker)
 		return err
@@ -129,9 +131,9 @@ func (s *Session) remove(ctx context.Context, worker int64, crashes int, lock st
 // for rows that it only passes.
 func disown(c *Conn, worker, first, last int64, crashes int) (jobs int, err error) {
 	const owned = " worker = ? AND claim BETWEEN ? AND ?"
-	var ids []int64
+	claims := map[int64]int64{}
 	var keys [][]byte
-	c.Query(Into(&ids), "SELECT id FROM holdfast_jobs {by queue} WHERE state = {running} AND"+owned, worker, first, last)
+	c.Query(intoMap(claims), "SELECT id, claim FROM holdfast_jobs {by queue} WHERE state = {running} AND"+owned, worker, first, last)
 	c.Query(Into(&keys), "SELECT mutex_key FROM holdfast_keys WHERE"+owned+" ORDER BY mutex_key", worker, first, last)
 	if err := c.Flush(); err != nil {
 		return 0, err
@@ -139,10 +141,11 @@ func disown(c *Conn, worker, first, last int64, crashes int) (jobs int, err erro
 	for some := range slices.Chunk(keys, chunkJobs) {
 		c.Exec("UPDATE holdfast_keys {by key} SET worker = 0, claim = 0 WHERE mutex_key IN (?) AND"+owned, some, worker, first, last)
 	}
-	for some := range slices.Chunk(ids, chunkJobs) {
+	for some := range slices.Chunk(slices.Sorted(maps.Keys(claims)), chunkJobs) {
 		c.Exec("UPDATE holdfast_jobs {by key} SET {unclaimed}, crashes = crashes + ? WHERE id IN (?) AND worker = ?", crashes, some, worker)
 	}
-	return len(ids), nil
+	_, err = honourCancels(c, worker, claims)
+	return len(claims), err
 }
 
 // MarkAlone records that a job is about to run with no other beside it. Only a

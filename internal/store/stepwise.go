@@ -59,7 +59,7 @@ func (m Stepwise) add(c *Conn, batch Batch, out []Inserted) error {
 	var jobs Tuples
 	for i, job := range batch.Jobs {
 		if columns := job.Columns(); !out[i].Duplicate {
-			jobs = append(jobs, []any{batch.Name, job.State(), due, now, columns.JobID, columns.Keys, columns.Line, job.Payload})
+			jobs = append(jobs, []any{batch.Name, job.State(), due, now, columns.JobID, columns.Keys, columns.Line, job.Payload, -batch.Priority, batch.Metadata})
 		}
 	}
 	if len(jobs) == 0 {
@@ -81,7 +81,7 @@ func (m Stepwise) add(c *Conn, batch Batch, out []Inserted) error {
 }
 
 // InsertColumns is the columns that a new job fills.
-const InsertColumns = "name, state, due_at, created_at, job_id, mutex_keys, line, payload"
+const InsertColumns = "name, state, due_at, created_at, job_id, mutex_keys, line, payload, nice, metadata"
 
 // Claim implements Mover.
 func (Stepwise) Claim(c *Conn, claim Claim, wants []Want, got func(*Job)) error {
@@ -93,10 +93,10 @@ func (Stepwise) Claim(c *Conn, claim Claim, wants []Want, got func(*Job)) error 
 		c.Query(ScanJobs(claim, func(job *Job) {
 			ids = append(ids, job.ID)
 			got(job)
-		}), "SELECT "+JobColumns+DueJobs, want.DueArgs(false, want.Count)...)
+		}), "SELECT "+JobColumns+DueJobs, want.DueArgs(want.Count)...)
 	}
 	err := c.Flush()
-	if err == nil && len(ids) > 0 {
+	if err == nil {
 		take(c, claim, ids)
 	}
 	return err

@@ -43,6 +43,9 @@ type Dialect struct {
 	// another worker's claim then skips.
 	Overreaches bool
 
+	// ComparesRows says that (a, b) > (?, ?) seeks in an index.
+	ComparesRows bool
+
 	// Adopt, if set, prepares a connection of the application's for the outbox's use.
 	Adopt func(Pipe)
 
@@ -120,11 +123,11 @@ func (s *Store) Check() error {
 	return s.Err
 }
 
-// The states of a live job. Each name has a queue in each of the first two.
+// The states of a live job. The first two have the queues.
 const (
 	statePlain   = 0 // waits for its time and a worker
-	stateKeyed   = 1 // and for its keys
-	stateParked  = 2 // found a key taken, and waits to be woken
+	stateKeyed   = 1 // and for its keys or its tenant's gate
+	stateParked  = 2 // found a key taken or a gate shut, and waits to be woken
 	stateRunning = 3
 )
 

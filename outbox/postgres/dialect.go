@@ -30,11 +30,12 @@ func dialect(schema string) store.Dialect {
 			"do nothing":  "ON CONFLICT DO NOTHING",
 			"by index":    byIndex,
 		},
-		Bind:     bind,
-		Spread:   spread,
-		Conflict: conflict,
-		Versions: "SELECT version FROM holdfast_schema",
-		Survey:   store.SurveyByRecursion,
+		ComparesRows: true,
+		Bind:         bind,
+		Spread:       spread,
+		Conflict:     conflict,
+		Versions:     "SELECT version FROM holdfast_schema",
+		Survey:       store.SurveyByRecursion,
 		LockKeys: func(c *store.Conn, keys [][]byte) {
 			// An update that is ruled out still locks, and writes no new row.
 			c.Exec(`INSERT INTO holdfast_keys (mutex_key) SELECT unnest(?::bytea[])

@@ -14,23 +14,24 @@ const (
 	insert = "INSERT INTO holdfast_jobs (" + store.InsertColumns + ")"
 	// newRows has a row for each new job. unnest reads a nil array as all NULL.
 	newRows = " unnest(?::bytea[], ?::bytea[], ?::bytea[], ?::bytea[]) WITH ORDINALITY AS j (job_id, mutex_keys, line, payload, place)"
-	// newValues fills store.InsertColumns from newRows.
-	newValues = " ?::text, CASE WHEN mutex_keys IS NULL THEN {plain} ELSE {keyed} END, {now} * ? + ?, {now}, job_id, mutex_keys, line, payload"
+	// newValues fills store.InsertColumns from newRows, given shared. A job that is in its gate's line is parked.
+	newValues = ` ?::text, CASE WHEN mutex_keys IS NULL THEN {plain} WHEN line = mutex_keys THEN {parked} ELSE {keyed} END,
+		{now} * ? + ?, {now}, job_id, mutex_keys, line, payload, ?::smallint, ?::bytea`
 )
 
 func (mover) Insert(c *store.Conn, batch store.Batch, out []store.Inserted) error {
 	if len(batch.JobIDs()) > 0 {
 		return insertUnique(c, batch, out)
 	}
-	relative, micros := batch.Due()
 	ids := make([]int64, 0, len(out))
 	if job := &batch.Jobs[0]; len(out) == 1 {
 		columns := job.Columns()
-		c.Query(store.Into(&ids), insert+" VALUES (?, ?, {now} * ? + ?, {now}, NULL, ?, ?, ?) RETURNING id",
-			batch.Name, job.State(), relative, micros, columns.Keys, columns.Line, job.Payload)
+		relative, micros := batch.Due()
+		c.Query(store.Into(&ids), insert+" VALUES (?, ?, {now} * ? + ?, {now}, NULL, ?, ?, ?, ?, ?) RETURNING id",
+			batch.Name, job.State(), relative, micros, columns.Keys, columns.Line, job.Payload, -batch.Priority, batch.Metadata)
 	} else {
 		c.Query(store.Into(&ids), insert+" SELECT"+newValues+" FROM"+newRows+" RETURNING id",
-			append([]any{batch.Name, relative, micros}, arrays(batch.Jobs)...)...)
+			append(shared(batch), arrays(batch.Jobs)...)...)
 	}
 	err := c.Flush()
 	slices.Sort(ids) // they were given out in order
@@ -42,8 +43,7 @@ func (mover) Insert(c *store.Conn, batch store.Batch, out []store.Inserted) erro
 
 // insertUnique adds the jobs whose job id it is the first to record, and looks up the others.
 func insertUnique(c *store.Conn, batch store.Batch, out []store.Inserted) error {
-	relative, micros := batch.Due()
-	args := slices.Concat([]any{c.Store.Qualified() + "jobs"}, arrays(batch.Jobs), []any{batch.Name, batch.Name, relative, micros})
+	args := slices.Concat([]any{c.Store.Qualified() + "jobs"}, arrays(batch.Jobs), []any{batch.Name}, shared(batch))
 	c.Query(func(row store.Row) error {
 		var place, id int64
 		if err := row.Scan(&place, &id); err != nil {
@@ -106,6 +106,12 @@ func takenIDs(c *store.Conn, name string, jobIDs []string) (map[string]int64, er
 	return taken, c.Flush()
 }
 
+// shared returns the arguments of newValues.
+func shared(batch store.Batch) []any {
+	relative, micros := batch.Due()
+	return []any{batch.Name, relative, micros, -batch.Priority, batch.Metadata}
+}
+
 // arrays returns the arguments of newRows.
 func arrays(jobs []store.NewJob) []any {
 	var lists [4][][]byte
@@ -130,7 +136,7 @@ func (mover) Claim(c *store.Conn, claim store.Claim, wants []store.Want, got fun
 		c.Query(store.ScanJobs(claim, got), `UPDATE holdfast_jobs SET state = {running}, worker = ?, claim = ?
 			WHERE EXISTS (SELECT FROM holdfast_workers WHERE id = ? AND last_claim = ?)
 			AND ctid = ANY (ARRAY (SELECT ctid`+store.DueJobs+`)) RETURNING `+store.JobColumns,
-			append([]any{claim.Worker, claim.Number, claim.Worker, claim.Number}, want.DueArgs(false, want.Count)...)...)
+			append([]any{claim.Worker, claim.Number, claim.Worker, claim.Number}, want.DueArgs(want.Count)...)...)
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ func TestOnlyAJobThatCrashesAloneFails(t *testing.T) {
 		}
 		e.spawn("die", ttl.String())
 		e.untilStats("plain", outbox.Stats{Completed: 4, Failed: 1})
-		assert.Equal(e, "its worker died 3 times, the last while running nothing else", e.value("SELECT error FROM holdfast_history WHERE failed"))
+		assert.Equal(e, "its worker died 3 times, the last while running nothing else", e.value("SELECT error FROM holdfast_history WHERE outcome = 1"))
 		assert.Equal(e, outbox.Stats{Due: 1}, e.stats("refund"))
 	})
 }

@@ -219,7 +219,7 @@ func TestAnAbsentRedisCostsNoAttemptButAMisusedLockDoes(t *testing.T) {
 		e.enqueueMany(d, task{Text: "m"}, task{}, task{Text: strings.Repeat("n", 1025)})
 		e.start(box)
 		until(e, [2]int{1, 1}, func() [2]int { s := e.stats("locking"); return [2]int{s.Completed, s.Failed} })
-		assert.Contains(e, e.value("SELECT error FROM holdfast_history WHERE failed"), "over the limit of 1024")
+		assert.Contains(e, e.value("SELECT error FROM holdfast_history WHERE outcome = 1"), "over the limit of 1024")
 
 		time.Sleep(2 * moment)
 		p.Set(testserver.Passing)

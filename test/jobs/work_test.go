@@ -344,8 +344,8 @@ func TestRetentionDeletesOnlyWhatHasExpired(t *testing.T) {
 		e.untilStats("brief", outbox.Stats{Failed: 1})
 		assert.Equal(e, "1", e.count("holdfast_job_ids"))
 		const kept = "SELECT (expires_at - finished_at) FROM holdfast_history WHERE name = 'usual' AND "
-		assert.Equal(e, fmt.Sprint(time.Hour.Microseconds()), e.value(kept+"NOT failed"))
-		assert.Equal(e, fmt.Sprint(30*24*time.Hour.Microseconds()), e.value(kept+"failed"))
+		assert.Equal(e, fmt.Sprint(time.Hour.Microseconds()), e.value(kept+"outcome = 0"))
+		assert.Equal(e, fmt.Sprint(30*24*time.Hour.Microseconds()), e.value(kept+"outcome = 1"))
 	})
 }
 

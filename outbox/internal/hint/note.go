@@ -8,7 +8,7 @@ import (
 	"github.com/holdfast/holdfast/internal/store"
 )
 
-// Note names a queue that has due jobs. The zero Note says to look at all queues.
+// Note names a queue that has due jobs. The zero Note says to look at all queues, pauses and cancels.
 type Note = store.Queue
 
 // longest keeps a message inside what NOTIFY takes.
@@ -16,25 +16,22 @@ const longest = 7900
 
 // message is notes as they travel. One that cannot be read counts as the zero Note.
 type message struct {
-	From  string   `json:"from"`
-	Plain []string `json:"plain,omitempty"`
-	Keyed []string `json:"keyed,omitempty"`
-	All   bool     `json:"all,omitempty"`
+	From  string `json:"from"`
+	Notes []note `json:"notes"`
+}
+
+type note struct {
+	Name     string `json:"name,omitempty"`
+	Keyed    bool   `json:"keyed,omitempty"`
+	Priority int    `json:"priority,omitempty"`
 }
 
 func encode(from string, notes map[Note]struct{}) string {
 	m := message{From: from}
-	for note := range notes {
-		switch {
-		case note == Note{}:
-			m.All = true
-		case note.Keyed:
-			m.Keyed = append(m.Keyed, note.Name)
-		default:
-			m.Plain = append(m.Plain, note.Name)
-		}
+	for n := range notes {
+		m.Notes = append(m.Notes, note(n))
 	}
-	text, _ := json.Marshal(m) // of strings, it cannot fail
+	text, _ := json.Marshal(m) // of plain values, it cannot fail
 	if len(text) > longest {
 		return ""
 	}
@@ -44,19 +41,13 @@ func encode(from string, notes map[Note]struct{}) string {
 // decode passes on the notes in a message, unless it is self's own.
 func decode(self, text string, heard func(Note)) {
 	var m message
-	if json.Unmarshal([]byte(text), &m) != nil || m.From == "" {
-		m = message{All: true}
+	if json.Unmarshal([]byte(text), &m) != nil || m.From == "" || len(m.Notes) == 0 {
+		m = message{Notes: []note{{}}}
 	}
 	if m.From == self {
 		return
 	}
-	if m.All {
-		heard(Note{})
-	}
-	for _, name := range m.Plain {
-		heard(Note{Name: name})
-	}
-	for _, name := range m.Keyed {
-		heard(Note{Name: name, Keyed: true})
+	for _, n := range m.Notes {
+		heard(Note(n))
 	}
 }

@@ -35,6 +35,12 @@ type agenda struct {
 	sweepDue  bool
 	sweptTo   string // the last key that the sweep has seen
 
+	timers  map[string]*time.Timer // for the gates that a rate keeps shut
+	emptied []*queue               // by the claim that is under way
+
+	schedules []*store.Schedule
+	tickAt    mono.Instant
+
 	progress int // grows whenever a job is claimed or seen to be due
 	// postponedTill is when the last job is due again that found its lock busy.
 	postponedTill mono.Instant
@@ -54,7 +60,7 @@ func (w *Worker) claimJobs() error {
 		quiet := len(w.busy) == 0 && w.aside == 0
 		settled := quiet && step == nil && w.saving == 0
 		stopped, cutOff, trouble := w.open.Err() != nil, !w.inTerm(now), w.trouble
-		if settled && !cutOff && len(w.due) == 0 && len(w.newcomers) == 0 {
+		if settled && !cutOff && w.reopensAt() > now && len(w.newcomers) == 0 {
 			for _, idle := range w.idlers {
 				close(idle)
 			}
@@ -81,12 +87,15 @@ func (w *Worker) claimJobs() error {
 // nextStep returns the most pressing call to make, or else how long there can be none.
 func (w *Worker) nextStep(now mono.Instant) (step func() error, wait time.Duration) {
 	open := w.open.Err() == nil
+	watchful := open || len(w.started) > 0 // a cancel must reach a handler that Stop waits for
 	switch {
 	case !w.inTerm(now):
 		return nil, w.TTL / beats
 	case w.lost != 0:
 		return w.abandon, 0
-	case open && (w.surveyNow || now >= max(w.surveyAt, w.restTill)):
+	case open && now >= w.tickAt:
+		return func() error { return w.tick(w.life) }, 0
+	case watchful && (w.surveyNow || now >= max(w.surveyAt, w.restTill)):
 		w.surveyAt, w.surveyNow = now.Add(w.Poll), false
 		return w.survey, 0
 	case open && w.sweepDue:
@@ -105,9 +114,19 @@ func (w *Worker) nextStep(now mono.Instant) (step func() error, wait time.Durati
 	if total > 0 || len(w.releases) > 0 {
 		return w.beginClaims(now, shares), 0
 	}
-	if wait = w.TTL; open {
-		wait = max(w.surveyAt, w.restTill).Sub(now)
+	wakeAt := now.Add(w.TTL)
+	if watchful {
+		wakeAt = max(w.surveyAt, w.restTill)
 	}
+	if open {
+		wakeAt = min(wakeAt, w.tickAt)
+		for _, q := range w.due {
+			if q.shutTill > now {
+				wakeAt = min(wakeAt, q.shutTill)
+			}
+		}
+	}
+	wait = wakeAt.Sub(now)
 	if len(w.lined) > 0 || w.quarantine.suspect != nil {
 		wait = min(wait, longestWait/2)
 	}
@@ -123,12 +142,14 @@ func (w *Worker) nextClaim() store.Claim {
 func (w *Worker) beginClaims(now mono.Instant, shares []share) func() error {
 	var plain, keyed []store.Want
 	for _, s := range shares {
-		s.due = false
+		if s.due = false; s.cluster.Name != (store.Limit{}) {
+			s.shutTill = mono.Never // until the round or a hint says otherwise
+		}
 		if now >= s.fromTill {
 			s.from, s.fromTill = math.MinInt64, now.Add(frontGap)
 		}
-		want := store.Want{Name: s.Name, Count: s.count, From: s.from, Reach: max(s.count, min(s.reach, w.most)/len(shares))}
-		if s.Keyed {
+		want := store.Want{Queue: s.Queue, Count: s.count, From: s.from, Reach: max(s.count, min(s.reach, w.most)/len(shares))}
+		if s.inRounds() {
 			keyed = append(keyed, want)
 		} else {
 			plain = append(plain, want)
@@ -146,7 +167,8 @@ func (w *Worker) beginClaims(now mono.Instant, shares []share) func() error {
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if err != nil {
+		w.yield(w.emptied)
+		if w.emptied = w.emptied[:0]; err != nil {
 			w.releases, w.surveyNow, w.most = append(w.releases, releases...), true, max(1, w.most/2)
 		} else {
 			w.most = min(2*w.most, mostJobs)
@@ -189,16 +211,18 @@ func (w *Worker) claimPlain(wants []store.Want) error {
 		jobs, err = w.session.Claim(w.life, claim, wants)
 		return jobs, err
 	}, func() {
-		got, last := map[string]int{}, map[string]int64{}
+		got, last := map[store.Queue]int{}, map[store.Queue]int64{}
 		for _, job := range jobs {
-			got[job.Name]++
-			last[job.Name] = job.DueAt
+			got[job.Queue()]++
+			last[job.Queue()] = job.DueAt
 		}
 		for _, want := range wants {
 			// Only a look from the very front shows that a queue is empty.
-			q, full := w.queues[store.Queue{Name: want.Name}], got[want.Name] == want.Count
+			q, full := w.queues[want.Queue], got[want.Queue] == want.Count
 			if q.from = math.MinInt64; full {
-				q.from = last[want.Name]
+				q.from = last[want.Queue]
+			} else {
+				w.emptied = append(w.emptied, q)
 			}
 			if full || want.From != math.MinInt64 {
 				w.stir(q.Queue)
@@ -207,43 +231,6 @@ func (w *Worker) claimPlain(wants []store.Want) error {
 			}
 		}
 	})
-}
-
-func (w *Worker) claimKeyed(wants []store.Want, releases []store.Release) error {
-	if len(wants) == 0 && len(releases) == 0 {
-		return nil
-	}
-	var result store.KeyResult
-	err := w.claim(func(claim store.Claim) (_ []*store.Job, err error) {
-		result, err = w.session.ClaimKeyed(w.life, store.KeyRound{Claim: claim, Wants: wants, Releases: releases, Handles: w.handles})
-		return result.Jobs, err
-	}, func() {
-		w.releases = append(w.releases, result.Again...)
-		for _, want := range wants {
-			q, parked := w.queues[store.Queue{Name: want.Name, Keyed: true}], result.Parked[want.Name]
-			// Where most jobs must wait, look further each time for those that need not.
-			if q.reach = 0; parked > want.Reach/2 {
-				q.reach = min(4*want.Reach, mostJobs)
-			}
-			if result.Looked[want.Name] == want.Reach {
-				w.stir(q.Queue)
-			} else {
-				w.ranDry()
-			}
-		}
-	})
-	if err == nil {
-		for name := range result.Ready {
-			w.Announce(hint.Note{Name: name, Keyed: true})
-		}
-	}
-	return err
-}
-
-func (w *Worker) handles(name string) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.queues[store.Queue{Name: name}] != nil
 }
 
 // abandon undoes the claim whose outcome is unknown.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -142,7 +144,7 @@ func (w *Worker) register(ctx context.Context) error {
 	newcomers, last, known := w.newcomers, store.Claim{Worker: w.id, Number: w.claims}, w.registered
 	var names []string
 	if !known {
-		names = w.names()
+		names = slices.Collect(maps.Keys(w.kinds))
 	}
 	w.mu.Unlock()
 	if known && len(newcomers) == 0 {

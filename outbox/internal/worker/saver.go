@@ -70,12 +70,12 @@ func (w *Worker) saved(batch []store.Result) {
 		// One that did not count this time did the time before, unless an eviction has undone its claim.
 		r.Counted = r.Counted || (r.Resent && w.registered && r.Job.Claim.Number > w.voided)
 		// Keys go only now, so that no job passes one whose result a crash might still lose.
-		for _, key := range r.Job.Keys {
-			w.releases = append(w.releases, store.Release{Key: key, Claim: r.Job.Claim})
-			w.stir(r.Job.Queue()) // the next in line is likely of the same name
+		w.release(r.Job)
+		if w.kinds[r.Job.Name].cluster.Name.Running > 0 {
+			due[r.Job.Queue()] = true // any worker may have been waiting for its place
 		}
 		switch {
-		case r.Outcome == store.Completed || r.Outcome == store.Failed:
+		case r.Outcome.Final():
 		case r.Time == 0:
 			due[r.Job.Queue()] = true
 		case r.Outcome == store.Returned:
@@ -85,7 +85,7 @@ func (w *Worker) saved(batch []store.Result) {
 			w.surveyBy(now.Add(r.Time))
 		}
 		if s := r.Successor; s != nil {
-			due[store.Queue{Name: s.Name, Keyed: len(s.Jobs[0].Keys) > 0}] = true
+			due[s.Queue(&s.Jobs[0])] = true
 		}
 	}
 	w.mu.Unlock()
@@ -101,4 +101,17 @@ func (w *Worker) saved(batch []store.Result) {
 	w.fill()
 	w.mu.Unlock()
 	w.claimer.ring()
+}
+
+// release has the next round free a job's keys, and look at its tenant's gate.
+func (w *Worker) release(job *store.Job) {
+	for _, key := range job.Keys {
+		w.releases = append(w.releases, store.Release{Key: key, Claim: job.Claim})
+	}
+	if job.Gate != "" {
+		w.releases = append(w.releases, store.Release{Key: job.Gate})
+	}
+	if id := job.Queue(); id.Keyed {
+		w.stir(id) // the next in line is likely of the same name
+	}
 }

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"github.com/holdfast/holdfast/internal/mono"
+	"github.com/holdfast/holdfast/internal/store"
 	"github.com/holdfast/holdfast/outbox/internal/hint"
 )
 
@@ -31,7 +32,7 @@ func (w *Worker) ranDry() {
 // survey is the poll. It also finds when the next delayed job is due.
 func (w *Worker) survey() error {
 	began := mono.Now()
-	sightings, err := w.session.Survey(w.life)
+	view, err := w.session.Survey(w.life, w.id)
 	now := mono.Now()
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -40,23 +41,26 @@ func (w *Worker) survey() error {
 		return err
 	}
 	w.restTill = now.Add(max(surveyGap, min(4*now.Sub(began), w.TTL/beats)))
-	for _, s := range sightings {
-		switch {
-		case w.queues[s.Queue] == nil:
-		case s.Wait <= 0:
-			w.stir(s.Queue)
-			w.progress++
-		default:
+	w.obey(view)
+	for _, s := range view.Sightings {
+		switch q := w.queue(s.Queue); {
+		case q == nil || q.paused:
+		case s.Wait > 0:
 			w.surveyBy(now.Add(s.Wait))
+		default:
+			q.shutTill = 0
+			if w.list(q); q.cluster.Name == (store.Limit{}) { // Drain does not wait for a limit
+				w.progress++
+			}
 		}
 	}
 	return nil
 }
 
 // sweep has the next free keys looked at, in case a job was left parked: by a crash,
-// or behind one whose last worker has gone.
+// or behind one that has been paused or whose last worker has gone.
 func (w *Worker) sweep() error {
-	releases, err := w.session.FreeKeys(w.life, w.sweptTo, mostJobs)
+	releases, err := w.session.FreeKeys(w.life, w.sweptTo, w.TTL/beats, mostJobs)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err != nil {

@@ -14,22 +14,25 @@ const longestWait = 250 * time.Millisecond
 
 // Turn is one claimed job's stay in the worker.
 type Turn struct {
-	// Context ends when the worker is interrupted or may be taken for dead.
+	// Context ends when the job is cancelled, or the worker is interrupted or may be taken for dead.
 	Context context.Context
 	// Result is the handler's to fill in. It starts as Returned.
 	store.Result
 
-	worker *Worker
-	queue  *queue
-	since  mono.Instant // when it was claimed, and then when it started
-	aside  bool
-	seated chan struct{} // closed when it has a slot again
+	own       Heedful // its Context once it has started, which interrupt ends
+	interrupt context.CancelCauseFunc
+	worker    *Worker
+	queue     *queue
+	since     mono.Instant // when it was claimed, and then when it started
+	aside     bool
+	seated    chan struct{} // closed when it has a slot again
 }
 
 // turns decides which claimed job runs next.
 type turns struct {
-	lined    []*queue // those that have waiting turns, the longest unserved first
-	resuming []*Turn  // aside, and now waiting for a slot
+	lined    []*queue // those that have waiting turns, by priority and then the longest unserved first
+	started  map[*Turn]struct{}
+	resuming []*Turn // aside, and now waiting for a slot
 	aside    int
 	hiring   bool // a new goroutine is on its way to start a turn
 }
@@ -39,7 +42,7 @@ func (w *Worker) accept(term context.Context, jobs []*store.Job) {
 	now := mono.Now()
 	w.progress += len(jobs)
 	for _, job := range jobs {
-		q := w.queues[job.Queue()]
+		q := w.queue(job.Queue())
 		t := &Turn{Context: term, Result: store.Result{Job: job, Outcome: store.Returned}, worker: w, queue: q, since: now}
 		w.hold(q, +1)
 		switch {
@@ -49,7 +52,7 @@ func (w *Worker) accept(term context.Context, jobs []*store.Job) {
 			w.isolate(t, now)
 		default:
 			if len(q.waiting) == 0 {
-				w.lined = append(w.lined, q)
+				w.lined = joinRank(w.lined, q)
 			}
 			q.waiting = append(q.waiting, t)
 		}
@@ -98,12 +101,14 @@ func (w *Worker) start(now mono.Instant) *Turn {
 	}
 	q := t.queue
 	q.occupy(+1)
-	t.since = now
+	t.since, w.started[t] = now, struct{}{}
+	t.own.Context, t.interrupt = context.WithCancelCause(t.Context)
+	t.own.Source, t.Context = t.Context, &t.own
 	if w.quarantine.started = t == w.quarantine.suspect; !w.quarantine.started {
 		i := slices.Index(w.lined, q)
 		q.waiting[0], q.waiting = nil, q.waiting[1:]
 		if w.lined = slices.Delete(w.lined, i, i+1); len(q.waiting) > 0 {
-			w.lined = append(w.lined, q)
+			w.lined = joinRank(w.lined, q)
 		}
 	}
 	return t
@@ -147,9 +152,11 @@ func (t *Turn) prepare() bool {
 
 // finish ends a turn that was started. It returns the next one if the caller can run it.
 func (w *Worker) finish(t *Turn, canRun bool) *Turn {
+	t.interrupt(nil)
 	now := mono.Now()
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	delete(w.started, t)
 	if t.aside {
 		w.setAside(t, false)
 	} else {

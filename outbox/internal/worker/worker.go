@@ -41,6 +41,7 @@ type Handler struct {
 	Concurrency int // 0 for no limit of its own
 	Lane        string
 	LaneSize    int
+	Limits      store.Limits // over all workers
 	// Run fills in the turn's result, however it ends.
 	Run func(*Turn)
 }
@@ -77,7 +78,7 @@ type Worker struct {
 }
 
 // New registers a worker; ctx bounds only that. Either Start or Discard must follow.
-func New(ctx context.Context, config Config, handlers []Handler) (*Worker, error) {
+func New(ctx context.Context, config Config, handlers []Handler, schedules []store.Schedule) (*Worker, error) {
 	session, err := config.Store.Connect(ctx, config.TTL/3)
 	if err != nil {
 		return nil, err
@@ -90,9 +91,16 @@ func New(ctx context.Context, config Config, handlers []Handler) (*Worker, error
 	w.life, w.quit = context.WithCancel(context.Background())
 	w.work, w.interrupt = context.WithCancelCause(context.Background())
 	w.open, w.stop = context.WithCancel(context.Background())
+	w.started, w.timers = map[*Turn]struct{}{}, map[string]*time.Timer{}
 	if err := w.beat(ctx); err != nil {
 		w.dismantle()
 		return nil, fmt.Errorf("outbox: cannot start the worker: %w", err)
+	}
+	// Even a process that lives for only a moment gets its schedules going.
+	w.AddSchedules(schedules...)
+	if err := w.tick(ctx); err != nil {
+		w.Discard()
+		return nil, fmt.Errorf("outbox: cannot start the schedules: %w", err)
 	}
 	return w, nil
 }
@@ -127,6 +135,9 @@ func (w *Worker) dismantle() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.endTerm(ErrClosed)
+	for _, timer := range w.timers {
+		timer.Stop()
+	}
 }
 
 // Add gives a running worker another handler.
@@ -184,7 +195,7 @@ func (w *Worker) Drain(ctx context.Context) error {
 		idle := make(chan struct{})
 		w.mu.Lock()
 		before, began := w.progress, mono.Now()
-		w.surveyNow, w.sweepDue, w.idlers = true, true, append(w.idlers, idle)
+		w.surveyNow, w.sweepDue, w.tickAt, w.idlers = true, true, 0, append(w.idlers, idle)
 		w.mu.Unlock()
 		w.claimer.ring()
 

@@ -1,5 +1,5 @@
 -- +goose Up
--- Times are microseconds since 1970, by the database's clock.
+-- Times are microseconds since 1970, by the database's clock. nice is the priority, negated.
 
 CREATE TABLE IF NOT EXISTS holdfast_schema (version INTEGER PRIMARY KEY) ENGINE = InnoDB;
 
@@ -12,15 +12,17 @@ CREATE TABLE IF NOT EXISTS holdfast_jobs (
     attempts   INTEGER NOT NULL DEFAULT 0,
     crashes    INTEGER NOT NULL DEFAULT 0,
     state      TINYINT NOT NULL,
+    nice       TINYINT NOT NULL DEFAULT 0,
     alone      BOOLEAN NOT NULL DEFAULT FALSE,
     name       VARBINARY(255) NOT NULL,
     job_id     VARBINARY(255),
-    mutex_keys VARBINARY(2560),
+    mutex_keys VARBINARY(2600),
     line       VARBINARY(255),
     error      BLOB,
+    metadata   BLOB,
     payload    LONGBLOB NOT NULL,
-    INDEX queue (state, name, due_at, id),
-    INDEX line (line, due_at, id)
+    INDEX queue (state, name, nice, due_at, id),
+    INDEX line (line, nice, due_at, id)
 ) ENGINE = InnoDB;
 
 CREATE TABLE IF NOT EXISTS holdfast_history (
@@ -30,13 +32,24 @@ CREATE TABLE IF NOT EXISTS holdfast_history (
     finished_at BIGINT NOT NULL,
     attempts    INTEGER NOT NULL,
     crashes     INTEGER NOT NULL,
-    failed      BOOLEAN NOT NULL,
+    outcome     TINYINT NOT NULL,
+    nice        TINYINT NOT NULL,
     name        VARBINARY(255) NOT NULL,
     job_id      VARBINARY(255),
-    mutex_keys  VARBINARY(2560),
+    mutex_keys  VARBINARY(2600),
     error       BLOB,
+    metadata    BLOB,
     payload     LONGBLOB NOT NULL,
-    PRIMARY KEY (expires_at, id)
+    PRIMARY KEY (expires_at, id),
+    INDEX shelf (name, outcome, id)
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS holdfast_errors (
+    id        BIGINT NOT NULL,
+    failed_at BIGINT NOT NULL,
+    attempt   INTEGER NOT NULL,
+    error     BLOB NOT NULL,
+    PRIMARY KEY (id, failed_at, attempt)
 ) ENGINE = InnoDB;
 
 CREATE TABLE IF NOT EXISTS holdfast_job_ids (
@@ -49,12 +62,15 @@ CREATE TABLE IF NOT EXISTS holdfast_job_ids (
 CREATE TABLE IF NOT EXISTS holdfast_keys (
     worker    BIGINT NOT NULL DEFAULT 0,
     claim     BIGINT NOT NULL DEFAULT 0,
-    mutex_key VARBINARY(255) NOT NULL PRIMARY KEY
+    look_at   BIGINT NOT NULL DEFAULT 0,
+    mutex_key VARBINARY(255) NOT NULL PRIMARY KEY,
+    gate      MEDIUMBLOB
 ) ENGINE = InnoDB;
 
 CREATE TABLE IF NOT EXISTS holdfast_workers (
     id         BIGINT NOT NULL PRIMARY KEY,
     expires_at BIGINT NOT NULL,
+    started_at BIGINT NOT NULL,
     last_claim BIGINT NOT NULL,
     label      VARBINARY(512) NOT NULL
 ) ENGINE = InnoDB;
@@ -64,6 +80,28 @@ CREATE TABLE IF NOT EXISTS holdfast_handlers (
     name   VARBINARY(255) NOT NULL,
     PRIMARY KEY (name, worker),
     INDEX worker (worker)
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS holdfast_cancels (
+    worker BIGINT NOT NULL,
+    claim  BIGINT NOT NULL,
+    id     BIGINT NOT NULL,
+    PRIMARY KEY (worker, claim, id)
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS holdfast_pauses (
+    paused_at BIGINT NOT NULL,
+    name      VARBINARY(255) NOT NULL PRIMARY KEY
+) ENGINE = InnoDB;
+
+CREATE TABLE IF NOT EXISTS holdfast_schedules (
+    next_at    BIGINT NOT NULL,
+    last_at    BIGINT NOT NULL DEFAULT 0,
+    last_job   BIGINT NOT NULL DEFAULT 0,
+    worker     BIGINT NOT NULL,
+    id         VARBINARY(511) NOT NULL PRIMARY KEY,
+    expression BLOB NOT NULL,
+    zone       BLOB NOT NULL
 ) ENGINE = InnoDB;
 
 INSERT INTO holdfast_schema (version) VALUES (1) ON DUPLICATE KEY UPDATE version = version;

@@ -1,5 +1,5 @@
 -- +goose Up
--- Times are microseconds since 1970, by the database's clock.
+-- Times are microseconds since 1970, by the database's clock. nice is the priority, negated.
 
 CREATE TABLE IF NOT EXISTS holdfast_schema (version INTEGER PRIMARY KEY);
 
@@ -12,20 +12,24 @@ CREATE TABLE IF NOT EXISTS holdfast_jobs (
     attempts   integer NOT NULL DEFAULT 0,
     crashes    integer NOT NULL DEFAULT 0,
     state      smallint NOT NULL,
+    nice       smallint NOT NULL DEFAULT 0,
     alone      boolean NOT NULL DEFAULT false,
     name       text COLLATE "C" NOT NULL,
     job_id     bytea,
     mutex_keys bytea,
     line       bytea,
     error      text,
+    metadata   bytea,
     payload    bytea NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
 
-CREATE INDEX IF NOT EXISTS holdfast_jobs_queue ON holdfast_jobs (state, name, due_at, id) WHERE state < 2;
+CREATE INDEX IF NOT EXISTS holdfast_jobs_queue ON holdfast_jobs (state, name, nice, due_at, id) WHERE state < 2;
+
+CREATE INDEX IF NOT EXISTS holdfast_jobs_parked ON holdfast_jobs (name, nice, due_at, id) WHERE state = 2;
 
 CREATE INDEX IF NOT EXISTS holdfast_jobs_running ON holdfast_jobs (worker) WHERE state = 3;
 
-CREATE INDEX IF NOT EXISTS holdfast_jobs_line ON holdfast_jobs (line, due_at, id) WHERE line IS NOT NULL AND state <> 3;
+CREATE INDEX IF NOT EXISTS holdfast_jobs_line ON holdfast_jobs (line, nice, due_at, id) WHERE line IS NOT NULL AND state <> 3;
 
 CREATE TABLE IF NOT EXISTS holdfast_history (
     expires_at  bigint NOT NULL,
@@ -34,14 +38,26 @@ CREATE TABLE IF NOT EXISTS holdfast_history (
     finished_at bigint NOT NULL,
     attempts    integer NOT NULL,
     crashes     integer NOT NULL,
-    failed      boolean NOT NULL,
+    outcome     smallint NOT NULL,
+    nice        smallint NOT NULL,
     name        text COLLATE "C" NOT NULL,
     job_id      bytea,
     mutex_keys  bytea,
     error       text,
+    metadata    bytea,
     payload     bytea NOT NULL,
     PRIMARY KEY (expires_at, id)
 ) WITH (vacuum_truncate = false);
+
+CREATE INDEX IF NOT EXISTS holdfast_history_shelf ON holdfast_history (name, outcome, id);
+
+CREATE TABLE IF NOT EXISTS holdfast_errors (
+    id        bigint NOT NULL,
+    failed_at bigint NOT NULL,
+    attempt   integer NOT NULL,
+    error     text NOT NULL,
+    PRIMARY KEY (id, failed_at, attempt)
+);
 
 CREATE TABLE IF NOT EXISTS holdfast_job_ids (
     id     bigint NOT NULL,
@@ -53,12 +69,15 @@ CREATE TABLE IF NOT EXISTS holdfast_job_ids (
 CREATE TABLE IF NOT EXISTS holdfast_keys (
     worker    bigint NOT NULL DEFAULT 0,
     claim     bigint NOT NULL DEFAULT 0,
-    mutex_key bytea PRIMARY KEY
+    look_at   bigint NOT NULL DEFAULT 0,
+    mutex_key bytea PRIMARY KEY,
+    gate      bytea
 ) WITH (fillfactor = 50, vacuum_truncate = false);
 
 CREATE TABLE IF NOT EXISTS holdfast_workers (
     id         bigint PRIMARY KEY,
     expires_at bigint NOT NULL,
+    started_at bigint NOT NULL,
     last_claim bigint NOT NULL,
     label      text NOT NULL
 ) WITH (fillfactor = 50, vacuum_truncate = false);
@@ -67,6 +86,28 @@ CREATE TABLE IF NOT EXISTS holdfast_handlers (
     worker bigint NOT NULL,
     name   text COLLATE "C" NOT NULL,
     PRIMARY KEY (name, worker)
+);
+
+CREATE TABLE IF NOT EXISTS holdfast_cancels (
+    worker bigint NOT NULL,
+    claim  bigint NOT NULL,
+    id     bigint NOT NULL,
+    PRIMARY KEY (worker, claim, id)
+);
+
+CREATE TABLE IF NOT EXISTS holdfast_pauses (
+    paused_at bigint NOT NULL,
+    name      text COLLATE "C" NOT NULL PRIMARY KEY
+);
+
+CREATE TABLE IF NOT EXISTS holdfast_schedules (
+    next_at    bigint NOT NULL,
+    last_at    bigint NOT NULL DEFAULT 0,
+    last_job   bigint NOT NULL DEFAULT 0,
+    worker     bigint NOT NULL,
+    id         bytea NOT NULL PRIMARY KEY,
+    expression text NOT NULL,
+    zone       text NOT NULL
 );
 
 INSERT INTO holdfast_schema (version) VALUES (1) ON CONFLICT DO NOTHING;

@@ -1,5 +1,5 @@
 -- +goose Up
--- Times are microseconds since 1970, by the database's clock.
+-- Times are microseconds since 1970, by the database's clock. nice is the priority, negated.
 
 CREATE TABLE IF NOT EXISTS holdfast_schema (version INTEGER PRIMARY KEY);
 
@@ -12,20 +12,24 @@ CREATE TABLE IF NOT EXISTS holdfast_jobs (
     attempts   INTEGER NOT NULL DEFAULT 0,
     crashes    INTEGER NOT NULL DEFAULT 0,
     state      INTEGER NOT NULL,
+    nice       INTEGER NOT NULL DEFAULT 0,
     alone      INTEGER NOT NULL DEFAULT 0,
     name       TEXT NOT NULL,
     job_id     BLOB,
     mutex_keys BLOB,
     line       BLOB,
     error      TEXT,
+    metadata   BLOB,
     payload    BLOB NOT NULL
 );
 
-CREATE INDEX IF NOT EXISTS holdfast_jobs_queue ON holdfast_jobs (state, name, due_at) WHERE state < 2;
+CREATE INDEX IF NOT EXISTS holdfast_jobs_queue ON holdfast_jobs (state, name, nice, due_at) WHERE state < 2;
+
+CREATE INDEX IF NOT EXISTS holdfast_jobs_parked ON holdfast_jobs (name, nice, due_at) WHERE state = 2;
 
 CREATE INDEX IF NOT EXISTS holdfast_jobs_running ON holdfast_jobs (worker) WHERE state = 3;
 
-CREATE INDEX IF NOT EXISTS holdfast_jobs_line ON holdfast_jobs (line, due_at) WHERE line IS NOT NULL AND state <> 3;
+CREATE INDEX IF NOT EXISTS holdfast_jobs_line ON holdfast_jobs (line, nice, due_at) WHERE line IS NOT NULL AND state <> 3;
 
 CREATE TABLE IF NOT EXISTS holdfast_history (
     expires_at  INTEGER NOT NULL,
@@ -34,13 +38,25 @@ CREATE TABLE IF NOT EXISTS holdfast_history (
     finished_at INTEGER NOT NULL,
     attempts    INTEGER NOT NULL,
     crashes     INTEGER NOT NULL,
-    failed      INTEGER NOT NULL,
+    outcome     INTEGER NOT NULL,
+    nice        INTEGER NOT NULL,
     name        TEXT NOT NULL,
     job_id      BLOB,
     mutex_keys  BLOB,
     error       TEXT,
+    metadata    BLOB,
     payload     BLOB NOT NULL,
     PRIMARY KEY (expires_at, id)
+);
+
+CREATE INDEX IF NOT EXISTS holdfast_history_shelf ON holdfast_history (name, outcome, id);
+
+CREATE TABLE IF NOT EXISTS holdfast_errors (
+    id        INTEGER NOT NULL,
+    failed_at INTEGER NOT NULL,
+    attempt   INTEGER NOT NULL,
+    error     TEXT NOT NULL,
+    PRIMARY KEY (id, failed_at, attempt)
 );
 
 CREATE TABLE IF NOT EXISTS holdfast_job_ids (
@@ -53,12 +69,15 @@ CREATE TABLE IF NOT EXISTS holdfast_job_ids (
 CREATE TABLE IF NOT EXISTS holdfast_keys (
     worker    INTEGER NOT NULL DEFAULT 0,
     claim     INTEGER NOT NULL DEFAULT 0,
-    mutex_key BLOB PRIMARY KEY
+    look_at   INTEGER NOT NULL DEFAULT 0,
+    mutex_key BLOB PRIMARY KEY,
+    gate      BLOB
 ) WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS holdfast_workers (
     id         INTEGER PRIMARY KEY,
     expires_at INTEGER NOT NULL,
+    started_at INTEGER NOT NULL,
     last_claim INTEGER NOT NULL,
     label      TEXT NOT NULL
 );
@@ -67,6 +86,28 @@ CREATE TABLE IF NOT EXISTS holdfast_handlers (
     worker INTEGER NOT NULL,
     name   TEXT NOT NULL,
     PRIMARY KEY (name, worker)
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS holdfast_cancels (
+    worker INTEGER NOT NULL,
+    claim  INTEGER NOT NULL,
+    id     INTEGER NOT NULL,
+    PRIMARY KEY (worker, claim, id)
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS holdfast_pauses (
+    paused_at INTEGER NOT NULL,
+    name      TEXT NOT NULL PRIMARY KEY
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS holdfast_schedules (
+    next_at    INTEGER NOT NULL,
+    last_at    INTEGER NOT NULL DEFAULT 0,
+    last_job   INTEGER NOT NULL DEFAULT 0,
+    worker     INTEGER NOT NULL,
+    id         BLOB NOT NULL PRIMARY KEY,
+    expression TEXT NOT NULL,
+    zone       TEXT NOT NULL
 ) WITHOUT ROWID;
 
 INSERT INTO holdfast_schema (version) VALUES (1) ON CONFLICT DO NOTHING;

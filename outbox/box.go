@@ -144,7 +144,7 @@ func (b *Box) startWorker(ctx context.Context, listen bool) (*worker.Worker, err
 	w.AddSchedules(b.schedules[len(schedules):]...)
 	w.Start()
 	if listen {
-		b.hub.Listen(b.open)
+		b.hub.Listen()
 	}
 	return w, nil
 }

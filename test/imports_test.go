@@ -9,15 +9,16 @@ import (
 )
 
 func TestAProgramLinksOnlyWhatItUses(t *testing.T) {
-	const never = "miniredis|cobra|modernc"
+	const never = `miniredis|cobra|modernc|(?m)^testing$`
 	for pkg, unwanted := range map[string]string{
-		".":                `(?m)^database/sql$|outbox|pgx|mysql`,
-		"outbox":           "waitqueue|redis|pgx|mysql",
-		"outbox/postgres":  "waitqueue|redis|mysql",
-		"outbox/mysql":     "waitqueue|redis|pgx",
-		"outbox/sqlite":    "waitqueue|redis|pgx|mysql",
-		"outbox/redishint": "waitqueue|pgx|mysql",
-		"bridge":           "pgx|mysql",
+		".":                 `(?m)^database/sql$|outbox|pgx|mysql`,
+		"outbox":            "waitqueue|redis|pgx|mysql",
+		"outbox/postgres":   "waitqueue|redis|mysql",
+		"outbox/mysql":      "waitqueue|redis|pgx",
+		"outbox/sqlite":     "waitqueue|redis|pgx|mysql",
+		"outbox/redishint":  "waitqueue|pgx|mysql",
+		"outbox/outboxtest": "waitqueue|redis|pgx|mysql",
+		"bridge":            "pgx|mysql",
 	} {
 		linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../"+pkg).Output()
 		require.NoError(t, err)

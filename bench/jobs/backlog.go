@@ -20,9 +20,13 @@ import (
 // backlog is jobs that are all there before the worker starts. Their handlers do nothing.
 type backlog struct {
 	jobs, handlers int
-	names, keys    int // to spread the jobs over
-	padding        int // bytes of random text in each payload
-	failures       int // of each job, before it succeeds
+	names, keys    int  // to spread the jobs over
+	padding        int  // bytes of random text in each payload
+	failures       int  // of each job, before it succeeds
+	tenants        int  // to spread the jobs over, each with a concurrency of 2
+	capped         bool // by a ClusterConcurrency
+	priorities     int  // to spread the jobs over
+	ballast        ballast
 }
 
 // finishLine times a backlog from the worker's start until the database has every result.
@@ -74,17 +78,20 @@ func (b backlog) holdfast(ctx context.Context, a *arena) (float64, error) {
 		return 0, err
 	}
 	defer box.Close(ctx)
+	over := make(chan struct{})
+	defer close(over)
+	lastBallast, err := b.ballast.load(ctx, box, b.spec(0))
+	if err != nil {
+		return 0, err
+	}
 	line, names := newFinishLine(b.jobs), max(b.names, 1)
 	for name := range names {
-		spec := outbox.Spec[order]{Name: fmt.Sprint("order", name), Backoff: outbox.Exponential(time.Millisecond, time.Second)}
-		if b.keys > 0 {
-			spec.Timeout = time.Minute
-			spec.MutexKeys = func(o order) []string {
-				return []string{fmt.Sprint("customer:", maphash.Comparable(seed, o.Number)%uint64(b.keys))} //nolint:gosec // positive
-			}
-		}
-		orders := outbox.Define(box, spec)
+		orders := outbox.Define(box, b.spec(name))
 		orders.Handle(func(_ context.Context, job *outbox.Job[order]) error {
+			if job.Payload.Number == floodNumber {
+				<-over
+				return nil
+			}
 			if job.Attempt <= b.failures {
 				return errFirstTry
 			}
@@ -92,7 +99,8 @@ func (b backlog) holdfast(ctx context.Context, a *arena) (float64, error) {
 			return nil
 		})
 		for some := range slices.Chunk(b.orders(name, names, line.jobs), 100) {
-			if _, err := orders.EnqueueMany(ctx, outbox.NoTx, some); err != nil {
+			priority := outbox.Priority(some[0].Number / 100 % max(b.priorities, 1))
+			if _, err := orders.EnqueueMany(ctx, outbox.NoTx, some, outbox.WithPriority(priority)); err != nil {
 				return 0, err
 			}
 		}
@@ -100,7 +108,24 @@ func (b backlog) holdfast(ctx context.Context, a *arena) (float64, error) {
 	if err := a.settle(ctx); err != nil {
 		return 0, err
 	}
-	return line.rate(ctx, a.SQL, box.Start, "SELECT 1 FROM holdfast_jobs")
+	return line.rate(ctx, a.SQL, box.Start, fmt.Sprint("SELECT 1 FROM holdfast_jobs WHERE id > ", lastBallast))
+}
+
+func (b backlog) spec(name int) outbox.Spec[order] {
+	spec := outbox.Spec[order]{Name: fmt.Sprint("order", name), Backoff: outbox.Exponential(time.Millisecond, time.Second)}
+	if b.keys > 0 {
+		spec.Timeout = time.Minute
+		spec.MutexKeys = func(o order) []string {
+			return []string{fmt.Sprint("customer:", maphash.Comparable(seed, o.Number)%uint64(b.keys))} //nolint:gosec // positive
+		}
+	}
+	if b.tenants > 0 {
+		spec.TenantConcurrency, spec.Tenant = 2, func(o order) string { return fmt.Sprint(o.Number % b.tenants) }
+	}
+	if b.capped {
+		spec.ClusterConcurrency = b.handlers
+	}
+	return spec
 }
 
 func (b backlog) orders(first, step, end int) (orders []order) {

@@ -14,8 +14,8 @@ import (
 	"github.com/holdfast/holdfast/outbox/postgres"
 )
 
-// idle counts the statements per second of a worker with so many names and no jobs.
-func idle(names int) measure {
+// idle counts the statements per second of a worker with so many names, each with a schedule if asked, and no jobs.
+func idle(names int, scheduled bool) measure {
 	return func(ctx context.Context, a *arena) (float64, error) {
 		var statements atomic.Int64
 		config := a.Pool.Config()
@@ -34,9 +34,12 @@ func idle(names int) measure {
 		box := outbox.New(postgres.New(pool))
 		defer box.Close(ctx)
 		for i := range names {
-			outbox.Define(box, outbox.Spec[order]{Name: fmt.Sprint("order", i)}).Handle(func(context.Context, *outbox.Job[order]) error { return nil })
+			d := outbox.Define(box, outbox.Spec[order]{Name: fmt.Sprint("order", i)})
+			if d.Handle(idleHandler); scheduled {
+				err = errors.Join(err, d.Schedule("leap day", "0 0 29 2 *", order{}))
+			}
 		}
-		if err := errors.Join(box.Migrate(ctx), box.Start(ctx)); err != nil {
+		if err := errors.Join(err, box.Migrate(ctx), box.Start(ctx)); err != nil {
 			return 0, err
 		}
 		// One whole round of the worker's timers, begun between two of their ticks.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/holdfast/holdfast/internal/testdb"
+	"github.com/holdfast/holdfast/outbox"
 )
 
 // measure takes one figure on an empty database.
@@ -58,8 +59,11 @@ var races = slices.Concat([]race{
 	{"Enqueue, 100 per transaction", pg, perSecond, hundred.holdfast, hundred.river, "`InsertManyFastTx`", atLeast(2)},
 	{"Commit to start, `InTx`", pg, millis, wakeUp{helper: true}.holdfast, wakeUp{}.river, "River", atMost(1, "×")},
 	{"Commit to start, bare transaction", pg, millis, wakeUp{}.holdfast, nil, "", atMost(10, " ms")},
-	{"Statements when idle, 1,000 names", pg, "%.1f/s", idle(1000), idle(1), "1 name", atMost(1, "×")},
-}, onMySQL(testdb.MySQL), onMySQL(testdb.MariaDB), beyond(pg), beyond(testdb.MySQL), beyond(testdb.MariaDB), beyond(testdb.SQLite))
+	{"Statements when idle, 1,000 names", pg, "%.1f/s", idle(1000, false), idle(1, false), "1 name", atMost(1, "×")},
+	{"Statements when idle, 1,000 schedules", pg, "%.1f/s", idle(1000, true), idle(1, true), "1 schedule", atMost(1, "×")},
+}, onMySQL(testdb.MySQL), onMySQL(testdb.MariaDB),
+	crowded(pg), crowded(testdb.MySQL), crowded(testdb.MariaDB), crowded(testdb.SQLite),
+	beyond(pg), beyond(testdb.MySQL), beyond(testdb.MariaDB), beyond(testdb.SQLite))
 
 func onMySQL(kind testdb.Kind) []race {
 	return []race{
@@ -67,6 +71,26 @@ func onMySQL(kind testdb.Kind) []race {
 		{"Commit to start through Redis, `InTx`", kind, millis, wakeUp{helper: true, redis: true}.holdfast, nil, "", atMost(10, " ms")},
 		{"Commit to start through Redis, bare transaction", kind, millis, wakeUp{redis: true}.holdfast, nil, "", atMost(10, " ms")},
 	}
+}
+
+// crowded has the workloads that compare a table of a million jobs with a small one.
+func crowded(kind testdb.Kind) (list []race) {
+	beside := func(name string, b backlog, load ballast) {
+		empty := b.holdfast
+		b.ballast = load
+		list = append(list, race{"Million: " + name, kind, perSecond, b.holdfast, empty, "empty table", atLeast(0.8)})
+	}
+	beside("delayed", fifty, delayed)
+	beside("paused", fifty, paused)
+	beside("over a name's limit", fifty, overName)
+	beside("over a tenant's limit", backlog{jobs: 30_000, handlers: 50, tenants: 1000}, overTenant)
+	for _, state := range []outbox.State{outbox.StateDelayed, outbox.StateCompleted} {
+		list = append(list, race{
+			fmt.Sprint("Million: a page of ", state, " jobs"), kind, millis,
+			listing{state: state}.holdfast, listing{state, 1000}.holdfast, "1,000 jobs", atMost(1.2, "×"),
+		})
+	}
+	return list
 }
 
 // beyond has the workloads that no target is set for.
@@ -81,6 +105,10 @@ func beyond(kind testdb.Kind) (list []race) {
 	add("a retry each", backlog{jobs: 10_000, handlers: 50, failures: 1}.holdfast)
 	add("1,000 keys", backlog{jobs: 10_000, handlers: 50, keys: 1000}.holdfast)
 	add("one key", backlog{jobs: 1000, handlers: 50, keys: 1}.holdfast)
+	add("10 priorities", backlog{jobs: 50_000, handlers: 50, priorities: 10}.holdfast)
+	add("cluster concurrency 50", backlog{jobs: 10_000, handlers: 50, capped: true}.holdfast)
+	add("1,000 tenants", backlog{jobs: 10_000, handlers: 50, tenants: 1000}.holdfast)
+	add("one tenant", backlog{jobs: 1000, handlers: 50, tenants: 1}.holdfast)
 	add("enqueue, 1 per transaction, job ids", producers{transactions: 4000, each: 1, jobIDs: true}.holdfast)
 	add("enqueue, 100 per transaction, job ids", producers{transactions: 400, each: 100, jobIDs: true}.holdfast)
 	return list

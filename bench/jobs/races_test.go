@@ -24,7 +24,7 @@ func TestEveryRaceRuns(t *testing.T) {
 	var current site
 	defer current.close()
 	for _, r := range races {
-		other := strings.HasPrefix(r.name, "Other")
+		other := strings.HasPrefix(r.name, "Other") || strings.HasPrefix(r.name, "Million")
 		if r.on == testdb.MySQL || (other && r.on != testdb.SQLite) {
 			continue
 		}

@@ -92,7 +92,7 @@ func enter(ctx context.Context, url string) (*arena, error) {
 
 // empty drops the tables, so that the server's clean-up does not run into the next measurement.
 func (a *arena) empty(ctx context.Context) {
-	for _, table := range []string{"holdfast_jobs", "holdfast_history", "holdfast_job_ids", "river_job", "plain_jobs"} {
+	for _, table := range []string{"holdfast_jobs", "holdfast_history", "holdfast_job_ids", "holdfast_errors", "river_job", "plain_jobs"} {
 		_, _ = a.SQL.ExecContext(ctx, "DROP TABLE "+table) // most do not exist
 	}
 }

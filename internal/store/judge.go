@@ -166,6 +166,9 @@ func (v *verdict) move(w *waiter, to berth) { v.moved[to] = append(v.moved[to], 
 
 // followUp sees to it that the jobs in a line are not forgotten.
 func (v *verdict) followUp(key string, l *line) {
+	if l.paused != "" {
+		v.Paused = append(v.Paused, l.paused)
+	}
 	switch {
 	case l.gate != nil:
 		if rest := l.gate.rest(); rest > 0 && l.occupied {

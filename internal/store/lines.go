@@ -48,6 +48,7 @@ type line struct {
 	first         *waiter // of those that are due, and that some worker can run
 	occupied      bool    // by any due job
 	vetted        bool    // first was read with only those in view
+	paused        string  // the name of its very first job, if that is paused
 	left          bool    // by its first job, so that the next is unknown
 	behind        string  // the gate that its first job has left for
 }
@@ -114,6 +115,9 @@ func (ls lines) scan(row Row) error {
 	}
 	l := ls[string(key)]
 	l.found, l.holder, l.first, l.occupied = holder, holder, first, first != nil && first.due
+	if first != nil && first.paused {
+		l.paused = first.Name
+	}
 	if isGate(string(key)) {
 		l.gate, err = readGate(ledger, now)
 	}

@@ -36,7 +36,9 @@ func playRole(description string) {
 	db, err := database.Open(ctx, parts[1])
 	if err == nil {
 		a := actor{db, parts[2]}
-		err = map[string]func(context.Context) error{"hang": a.hang, "spin": a.spin, "die": a.die, "late": a.late, "dawdle": a.dawdle}[parts[0]](ctx)
+		err = map[string]func(context.Context) error{
+			"hang": a.hang, "limited": a.hangLimited, "spin": a.spin, "die": a.die, "late": a.late, "dawdle": a.dawdle,
+		}[parts[0]](ctx)
 	}
 	if err != nil {
 		log.Fatal(err)

@@ -34,6 +34,7 @@ var (
 
 	zonePrefix = regexp.MustCompile(`^(?i:(?:CRON_)?TZ)=["']?([^ "']+)["']? `)
 	looseComma = regexp.MustCompile(` ?, ?`)
+	emptyItem  = regexp.MustCompile(`^,|,,|,$`)
 	longName   = regexp.MustCompile(`\b((SUN|MON|TUES|WEDNES|THURS|FRI|SATUR)DAY|TUES|THURS?|` +
 		`JANUARY|FEBRUARY|MARCH|APRIL|JUNE|JULY|AUGUST|SEPT|SEPTEMBER|OCTOBER|NOVEMBER|DECEMBER)\b`)
 )
@@ -92,6 +93,9 @@ func (c *Calendar) parseCron() error {
 		c.Expression = strings.ToLower(c.Expression)
 	} else {
 		c.Expression = longName.ReplaceAllStringFunc(strings.ToUpper(looseComma.ReplaceAllString(c.Expression, ",")), func(name string) string { return name[:3] })
+	}
+	if emptyItem.MatchString(c.Expression) {
+		return errors.New("a list has an empty item")
 	}
 	schedule, err := parser.Parse(c.Expression)
 	if err != nil {

@@ -37,9 +37,11 @@ type Hub struct {
 	Config
 	self, topic string
 
-	life   context.Context
-	cancel context.CancelFunc
-	busy   sync.WaitGroup
+	life    context.Context
+	cancel  context.CancelFunc
+	hearing context.Context
+	deafen  context.CancelFunc
+	busy    sync.WaitGroup
 
 	mu      sync.Mutex // guards what follows
 	closed  bool
@@ -52,6 +54,7 @@ func New(config Config) *Hub {
 	h := &Hub{Config: config, self: rand.Text()[:12]}
 	h.topic = fmt.Sprintf("holdfast_%.8x", sha256.Sum256([]byte(config.Store.Qualified())))
 	h.life, h.cancel = context.WithCancel(context.Background())
+	h.hearing, h.deafen = context.WithCancel(h.life)
 	h.arrived = make(chan struct{}, 1)
 	for _, transport := range config.Transports {
 		h.senders = append(h.senders, &sender{transport: transport})
@@ -114,10 +117,10 @@ func (h *Hub) send(s *sender) {
 	}
 }
 
-// Listen begins to pass on what other processes announce. ctx must end before Close.
-func (h *Hub) Listen(ctx context.Context) {
+// Listen begins to pass on what other processes announce, until Close.
+func (h *Hub) Listen() {
 	for _, transport := range h.Transports {
-		h.busy.Go(func() { h.listen(ctx, transport) })
+		h.busy.Go(func() { h.listen(h.hearing, transport) })
 	}
 }
 
@@ -142,6 +145,7 @@ func (h *Hub) listen(ctx context.Context, transport store.Hints) {
 
 // Close announces what it was still watching, and gives the hints a moment to go out.
 func (h *Hub) Close() {
+	h.deafen()
 	h.mu.Lock()
 	for _, w := range h.watched {
 		h.post(w.note)

@@ -33,7 +33,9 @@ type agenda struct {
 	surveyNow bool
 	claimedAt mono.Instant
 	sweepDue  bool
-	sweptTo   string // the last key that the sweep has seen
+	sweepAll  bool            // and not only its next page
+	pauses    map[string]bool // the names that the last survey or a later round has seen paused
+	sweptTo   string          // the last key that the sweep has seen
 
 	timers  map[string]*time.Timer // for the gates that a rate keeps shut
 	emptied []*queue               // by the claim that is under way

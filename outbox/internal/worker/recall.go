@@ -2,6 +2,7 @@ package worker
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/holdfast/holdfast/internal/store"
@@ -16,9 +17,10 @@ var errPaused = errors.New("outbox: the job's name is paused")
 // the store sees to it that a cancelled one goes to the history instead.
 func (w *Worker) obey(view store.View) {
 	for name, k := range w.kinds {
-		if k.paused != view.Paused[name] {
-			k.paused, w.sweepDue = !k.paused, true // which jobs in a key's line can run has changed
-		}
+		k.paused = view.Paused[name]
+	}
+	if !maps.Equal(w.pauses, view.Paused) { // and with that, which jobs in a line can run
+		w.pauses, w.sweepDue, w.sweepAll, w.sweptTo = view.Paused, true, true, ""
 	}
 	if len(view.Paused) == 0 && len(view.Cancelled) == 0 {
 		return

@@ -31,7 +31,6 @@ type kind struct {
 	paused bool
 	// shutTill is when the name's limit over all workers may have room again. Never means when a job ends.
 	shutTill mono.Instant
-	aside    int // started, but waiting outside a slot
 }
 
 // queue is the worker's side of a store.Queue.
@@ -46,6 +45,7 @@ type queue struct {
 
 	waiting []*Turn // claimed, in order
 	held    int     // waiting or running
+	aside   int     // started, but waiting outside a slot
 	pace
 }
 

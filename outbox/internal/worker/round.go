@@ -32,6 +32,9 @@ func (w *Worker) followRound(wants []store.Want, result store.KeyResult) {
 	for key, rest := range result.Later {
 		w.lookLater(key, rest)
 	}
+	for _, name := range result.Paused {
+		w.pauses[name] = true
+	}
 	got := map[string]int{}
 	for _, job := range result.Jobs {
 		got[job.Name]++

@@ -67,8 +67,10 @@ func (w *Worker) sweep() error {
 		w.sweepDue = true
 		return err
 	}
-	if w.sweptTo = ""; len(releases) == mostJobs {
-		w.sweptTo, w.sweepDue = releases[mostJobs-1].Key, w.sweepDue || len(w.idlers) > 0 // Drain sees it through
+	if len(releases) == mostJobs {
+		w.sweptTo, w.sweepDue = releases[mostJobs-1].Key, w.sweepDue || w.sweepAll
+	} else {
+		w.sweptTo, w.sweepAll = "", false
 	}
 	w.releases = append(w.releases, releases...)
 	return nil

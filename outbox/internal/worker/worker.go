@@ -91,7 +91,7 @@ func New(ctx context.Context, config Config, handlers []Handler, schedules []sto
 	w.life, w.quit = context.WithCancel(context.Background())
 	w.work, w.interrupt = context.WithCancelCause(context.Background())
 	w.open, w.stop = context.WithCancel(context.Background())
-	w.started, w.timers = map[*Turn]struct{}{}, map[string]*time.Timer{}
+	w.started, w.timers, w.pauses = map[*Turn]struct{}{}, map[string]*time.Timer{}, map[string]bool{}
 	if err := w.beat(ctx); err != nil {
 		w.dismantle()
 		return nil, fmt.Errorf("outbox: cannot start the worker: %w", err)
@@ -195,7 +195,8 @@ func (w *Worker) Drain(ctx context.Context) error {
 		idle := make(chan struct{})
 		w.mu.Lock()
 		before, began := w.progress, mono.Now()
-		w.surveyNow, w.sweepDue, w.tickAt, w.idlers = true, true, 0, append(w.idlers, idle)
+		w.surveyNow, w.sweepDue, w.sweepAll, w.tickAt = true, true, true, 0
+		w.idlers = append(w.idlers, idle)
 		w.mu.Unlock()
 		w.claimer.ring()
 

@@ -7,4 +7,7 @@
 // New makes a Box on a store from the postgres, mysql or sqlite package. Define gives
 // each kind of job a name and a payload type, and its result enqueues and handles
 // such jobs. A process that calls Start is a worker.
+//
+// A Spec can give its jobs a priority and limits over all processes, and a Definition can have
+// schedules. The Box lists, retries, cancels and pauses jobs. outboxtest helps with tests.
 package outbox

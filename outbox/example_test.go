@@ -18,9 +18,9 @@ var ctx = context.Background()
 type Order struct{ ID, Customer string }
 
 // newBox returns an outbox on a new database.
-func newBox() (box *outbox.Box, remove func()) {
+func newBox(options ...outbox.Option) (box *outbox.Box, remove func()) {
 	db, remove := example.SQLite()
-	box = outbox.New(sqlite.New(db), outbox.WithLogger(slog.New(slog.DiscardHandler)))
+	box = outbox.New(sqlite.New(db), append(options, outbox.WithLogger(slog.New(slog.DiscardHandler)))...)
 	example.Check(box.Migrate(ctx))
 	return box, remove
 }

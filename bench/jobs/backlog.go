@@ -108,7 +108,7 @@ func (b backlog) holdfast(ctx context.Context, a *arena) (float64, error) {
 	if err := a.settle(ctx); err != nil {
 		return 0, err
 	}
-	return line.rate(ctx, a.SQL, box.Start, fmt.Sprint("SELECT 1 FROM holdfast_jobs WHERE id > ", lastBallast))
+	return line.rate(ctx, a.SQL, box.Start, fmt.Sprint("SELECT 1 FROM (SELECT max(id) AS id FROM holdfast_jobs) AS last WHERE id > ", lastBallast))
 }
 
 func (b backlog) spec(name int) outbox.Spec[order] {

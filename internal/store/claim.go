@@ -128,7 +128,7 @@ func take(c *Conn, claim Claim, ids []int64) {
 	execOver(c, ids, takeJobs+" WHERE id IN (?)", claim.Worker, claim.Number)
 }
 
-// Claim takes due jobs that have no keys.
+// Claim takes due jobs that have no keys, and returns them in the order of the wants.
 func (s *Session) Claim(ctx context.Context, claim Claim, wants []Want) (jobs []*Job, err error) {
 	err = s.transact(ctx, func(c *Conn) error {
 		jobs = nil

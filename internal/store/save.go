@@ -71,9 +71,10 @@ const StillClaimed = " WHERE id IN (?) AND worker = ? AND claim = ?"
 func (g *Group) ClaimArgs() []any { return []any{g.ids, g.claim.Worker, g.claim.Number} }
 
 // ToHistory copies the jobs of the table that follows it, given Group.HistoryArgs.
+// As a subquery the time is worked out once, and not for each job.
 const ToHistory = `INSERT INTO holdfast_history
 	(expires_at, id, name, outcome, error, attempts, crashes, created_at, finished_at, job_id, mutex_keys, payload, nice, metadata)
-	SELECT {now} + ?, id, name, ?, COALESCE(NULLIF(?, ''), error), attempts + ?, crashes, created_at, {now}, job_id, mutex_keys, payload, nice, metadata
+	SELECT (SELECT {now}) + ?, id, name, ?, COALESCE(NULLIF(?, ''), error), attempts + ?, crashes, created_at, (SELECT {now}), job_id, mutex_keys, payload, nice, metadata
 	FROM `
 
 // HistoryArgs returns the arguments of ToHistory.
@@ -91,7 +92,9 @@ func (s *Session) Save(ctx context.Context, results []Result) error {
 	groupOf, alike := make([]*Group, len(results)), map[likeness]*Group{}
 	for i, r := range results {
 		like := likeness{r.Job.Claim, r.Outcome, r.Time, r.Reason, r.Successor, r.Job.CrashedAlone, max(0, r.Job.Attempts+1-KeptErrors)}
-		if groupOf[i] = alike[like]; groupOf[i] == nil {
+		if i > 0 && groupOf[i-1].likeness == like {
+			groupOf[i] = groupOf[i-1]
+		} else if groupOf[i] = alike[like]; groupOf[i] == nil {
 			groupOf[i] = &Group{likeness: like}
 			groups, alike[like] = append(groups, groupOf[i]), groupOf[i]
 		}

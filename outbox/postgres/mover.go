@@ -16,7 +16,7 @@ const (
 	newRows = " unnest(?::bytea[], ?::bytea[], ?::bytea[], ?::bytea[]) WITH ORDINALITY AS j (job_id, mutex_keys, line, payload, place)"
 	// newValues fills store.InsertColumns from newRows, given shared. A job that is in its gate's line is parked.
 	newValues = ` ?::text, CASE WHEN mutex_keys IS NULL THEN {plain} WHEN line = mutex_keys THEN {parked} ELSE {keyed} END,
-		{now} * ? + ?, {now}, job_id, mutex_keys, line, payload, ?::smallint, ?::bytea`
+		(SELECT {now} * ? + ?), (SELECT {now}), job_id, mutex_keys, line, payload, ?::smallint, ?::bytea`
 )
 
 func (mover) Insert(c *store.Conn, batch store.Batch, out []store.Inserted) error {

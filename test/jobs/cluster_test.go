@@ -295,3 +295,28 @@ func TestBadLimitsAndPrioritiesAreRefused(t *testing.T) {
 		assert.ErrorContains(e, err, "the priority is -101")
 	}, testdb.SQLite)
 }
+
+func TestAWorkerRestsWhileItsJobsAreOverALimitOrPaused(t *testing.T) {
+	each(t, func(e env) {
+		far, p := e.proxied()
+		box, once := far.box(noPoll, noSweep), outbox.Rate{Jobs: 1, Per: time.Hour}
+		require.NoError(e, box.Pause(e.ctx, "paused"))
+		for _, s := range []spec{{Name: "rated", ClusterRate: once}, {Name: "paused"}, perTenant(0, once)} {
+			d := outbox.Define(box, s)
+			d.Handle(succeed)
+			e.enqueueMany(d, tasks(5, "k")...)
+		}
+		e.start(box)
+		e.untilCount("holdfast_history", 2)
+		requests := func() int {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			return p.requests
+		}
+		until(e, 0, func() int {
+			before := requests()
+			time.Sleep(moment)
+			return requests() - before
+		})
+	}, servers...)
+}

@@ -213,16 +213,17 @@ func (w *Worker) claimPlain(wants []store.Want) error {
 		jobs, err = w.session.Claim(w.life, claim, wants)
 		return jobs, err
 	}, func() {
-		got, last := map[store.Queue]int{}, map[store.Queue]int64{}
-		for _, job := range jobs {
-			got[job.Queue()]++
-			last[job.Queue()] = job.DueAt
-		}
+		rest := jobs // which come in the order of the wants
 		for _, want := range wants {
+			var got int
+			var last int64
+			for ; len(rest) > 0 && rest[0].Queue() == want.Queue; rest = rest[1:] {
+				got, last = got+1, rest[0].DueAt
+			}
 			// Only a look from the very front shows that a queue is empty.
-			q, full := w.queues[want.Queue], got[want.Queue] == want.Count
+			q, full := w.queues[want.Queue], got == want.Count
 			if q.from = math.MinInt64; full {
-				q.from = last[want.Queue]
+				q.from = last
 			} else {
 				w.emptied = append(w.emptied, q)
 			}

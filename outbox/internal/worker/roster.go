@@ -88,10 +88,12 @@ func (r *roster) enrol(h Handler) {
 
 // queue returns a queue, or nil if its name has no handler here.
 func (r *roster) queue(id store.Queue) *queue {
-	if r.queues[id] == nil && r.kinds[id.Name] != nil {
-		r.queues[id] = &queue{Queue: id, kind: r.kinds[id.Name]}
+	q := r.queues[id]
+	if q == nil && r.kinds[id.Name] != nil {
+		q = &queue{Queue: id, kind: r.kinds[id.Name]}
+		r.queues[id] = q
 	}
-	return r.queues[id]
+	return q
 }
 
 // inRounds reports whether the queue's jobs need the say of other workers, which a store.KeyRound gets.

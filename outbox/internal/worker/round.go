@@ -54,7 +54,7 @@ func (w *Worker) followRound(wants []store.Want, result store.KeyResult) {
 		}
 		if result.Looked[q.Queue] == want.Reach {
 			w.list(q)
-		} else {
+		} else if !full {
 			w.ranDry()
 		}
 	}

@@ -18,8 +18,10 @@ const (
 // to the back, and the next is half as big, so neither a slow batch nor one bad result stops the rest.
 func (w *Worker) saveResults() {
 	var pace setback
+	var batch []store.Result
 	for limit := mostJobs; w.life.Err() == nil; {
-		batch := w.nextResults(limit)
+		clear(batch)
+		batch = w.nextResults(batch, limit)
 		if len(batch) == 0 {
 			w.saver.wait(w.life, w.TTL)
 			continue
@@ -36,7 +38,7 @@ func (w *Worker) saveResults() {
 	}
 }
 
-func (w *Worker) nextResults(limit int) []store.Result {
+func (w *Worker) nextResults(buffer []store.Result, limit int) []store.Result {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	n := 0
@@ -44,10 +46,9 @@ func (w *Worker) nextResults(limit int) []store.Result {
 		size += w.unsaved[n].Job.Size
 		errors += min(1, len(w.unsaved[n].Reason))
 	}
-	batch := w.unsaved[:n:n]
-	if w.unsaved = w.unsaved[n:]; len(w.unsaved) == 0 {
-		w.unsaved = nil
-	}
+	// Both buffers are used again, as growing them anew for each save would cost more than the copy.
+	batch := append(buffer[:0], w.unsaved[:n]...)
+	w.unsaved = slices.Delete(w.unsaved, 0, n)
 	return batch
 }
 

@@ -41,8 +41,11 @@ type turns struct {
 func (w *Worker) accept(term context.Context, jobs []*store.Job) {
 	now := mono.Now()
 	w.progress += len(jobs)
+	var q *queue
 	for _, job := range jobs {
-		q := w.queue(job.Queue())
+		if id := job.Queue(); q == nil || q.Queue != id {
+			q = w.queue(id)
+		}
 		t := &Turn{Context: term, Result: store.Result{Job: job, Outcome: store.Returned}, worker: w, queue: q, since: now}
 		w.hold(q, +1)
 		switch {

@@ -31,7 +31,7 @@ type Config struct {
 	Brief bool
 	// Announce tells every worker, this one included, of jobs that became due.
 	Announce func(hint.Note)
-	// Saved is told of the results that counted.
+	// Saved is told of the results that counted. It must not keep the slice.
 	Saved func([]store.Result)
 }
 

@@ -17,6 +17,7 @@ const (
 	paused
 	overName   // of a name that is at its limit
 	overTenant // of the backlog's own name, and of a tenant whose handlers do not return
+	unparked   // likewise, but left for the worker to park, as jobs are that come one by one
 )
 
 // floodNumber marks the ballast, and gives it a tenant of its own.
@@ -30,6 +31,8 @@ func (b ballast) load(ctx context.Context, box *outbox.Box, spec outbox.Spec[ord
 		return 0, nil
 	case delayed:
 		options = append(options, outbox.WithDelay(24*time.Hour))
+	case unparked:
+		options = append(options, outbox.WithDelay(time.Microsecond))
 	case paused:
 		spec.Name = "ballast"
 		err = box.Pause(ctx, spec.Name)

@@ -84,6 +84,10 @@ func crowded(kind testdb.Kind) (list []race) {
 	beside("paused", fifty, paused)
 	beside("over a name's limit", fifty, overName)
 	beside("over a tenant's limit", backlog{jobs: 30_000, handlers: 50, tenants: 1000}, overTenant)
+	list = append(list, race{
+		name: "Million: over a tenant's limit, parking included", on: kind, unit: perSecond,
+		ours: backlog{jobs: 30_000, handlers: 50, tenants: 1000, ballast: unparked}.holdfast,
+	})
 	for _, state := range []outbox.State{outbox.StateDelayed, outbox.StateCompleted} {
 		list = append(list, race{
 			fmt.Sprint("Million: a page of ", state, " jobs"), kind, millis,

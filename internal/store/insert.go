@@ -39,19 +39,35 @@ func (b *Batch) Queue(job *NewJob) Queue {
 }
 
 // parkFollowers parks each due job that has an earlier one of its tenant in the batch, so
-// that other tenants' jobs need not wait while a worker parks a flood. The first wakes them.
-func (b *Batch) parkFollowers() {
+// that other tenants' jobs need not wait while a worker parks a flood. The first leads: its
+// round wakes them. It reports whether there are any.
+func (b *Batch) parkFollowers() (found bool) {
 	if b.Delay > 0 || !b.RunAt.IsZero() {
-		return
+		return false
 	}
 	led := map[string]bool{}
 	for i := range b.Jobs {
-		// One with a job id may not be added, and one with keys belongs in their line.
-		if job := &b.Jobs[i]; job.Gate != "" && len(job.Keys) == 0 {
-			job.parked = led[job.Gate]
-			led[job.Gate] = job.parked || job.JobID == ""
+		if job := &b.Jobs[i]; job.Gate != "" && len(job.Keys) == 0 { // one with keys belongs in their line
+			job.parked, led[job.Gate] = led[job.Gate], true
+			found = found || job.parked
 		}
 	}
+	return found
+}
+
+// replaceLeaders wakes a tenant's first job that was added, where the one that was to lead is a duplicate.
+func (b *Batch) replaceLeaders(c *Conn, out []Inserted) error {
+	leaderless := map[string]bool{}
+	for i := range b.Jobs {
+		switch job := &b.Jobs[i]; {
+		case !job.parked && len(job.Keys) == 0:
+			leaderless[job.Gate] = out[i].Duplicate
+		case job.parked && leaderless[job.Gate] && !out[i].Duplicate:
+			leaderless[job.Gate] = false
+			c.Exec("UPDATE holdfast_jobs {by key} SET state = {keyed}, line = NULL WHERE id = ?", out[i].ID)
+		}
+	}
+	return c.Flush()
 }
 
 // Inserted says what became of a NewJob.
@@ -125,8 +141,13 @@ func (b *Batch) JobIDs() (ids []string) {
 // Insert adds jobs whose job ids all differ.
 func (s *Store) Insert(ctx context.Context, tx Tx, batch Batch) ([]Inserted, error) {
 	out := make([]Inserted, len(batch.Jobs))
-	batch.parkFollowers()
-	insert := s.verifying(func(c *Conn) error { return s.insert(c, batch, out) })
+	followers := batch.parkFollowers()
+	insert := s.verifying(func(c *Conn) error {
+		if err := s.insert(c, batch, out); err != nil || !followers {
+			return err
+		}
+		return batch.replaceLeaders(c, out)
+	})
 	switch {
 	case !tx.none:
 		c, err := s.open(ctx, tx)

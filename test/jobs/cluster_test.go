@@ -115,6 +115,21 @@ func TestATenantAtItsLimitHoldsUpNoOther(t *testing.T) {
 	})
 }
 
+func TestATenantsBatchRunsThoughItsFirstJobsAreDuplicates(t *testing.T) {
+	each(t, func(e env) {
+		box, s := e.box(), perTenant(1, outbox.Rate{})
+		s.JobID = func(t task) string { return fmt.Sprint(t.N) }
+		d := outbox.Define(box, s)
+		ran := record(d)
+		e.enqueueMany(d, tasks(2)...)
+		e.drain(box, 2, 0)
+		e.enqueueMany(d, tasks(5)...)
+		assert.Equal(e, outbox.Stats{Completed: 2, Due: 1, Parked: 2}, e.stats("keyed"))
+		e.drain(box, 3, 0)
+		assert.Equal(e, []int{0, 1, 2, 3, 4}, inOrder(ran))
+	})
+}
+
 func TestATenantFillsItsLimitOverWorkersThatHaveFewSlots(t *testing.T) {
 	each(t, func(e env) {
 		d, calls := e.crew(3, perTenant(5, outbox.Rate{}), briskPoll, noSweep, outbox.WithConcurrency(2))

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -123,7 +124,7 @@ func (ls lines) settle(c *Conn, round KeyRound, candidates []*waiter, result *Ke
 	execOver(c, v.parked, "UPDATE holdfast_jobs {by key} SET state = {parked} WHERE id IN (?)")
 	execOver(c, v.admitted, takeJobs+", line = NULL WHERE id IN (?)", round.Claim.Worker, round.Claim.Number)
 	take(c, round.Claim, v.taken)
-	if ids := append(v.taken, v.admitted...); len(ids) > 0 {
+	if ids := slices.Concat(v.taken, v.admitted); len(ids) > 0 {
 		c.Query(ScanJobs(round.Claim, func(job *Job) { result.Jobs = append(result.Jobs, job) }),
 			"SELECT "+JobColumns+" FROM holdfast_jobs {by key} WHERE id IN (?)", ids)
 	}

@@ -29,7 +29,7 @@ const (
 )
 
 var (
-	parser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow |
+	parser = cron.MustNewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow |
 		cron.Descriptor | cron.Extended | cron.DowOrDom).WithMaxSearchYears(searchYears)
 
 	zonePrefix = regexp.MustCompile(`^(?i:(?:CRON_)?TZ)=["']?([^ "']+)["']? `)

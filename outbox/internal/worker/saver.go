@@ -38,7 +38,7 @@ func (w *Worker) saveResults() {
 	}
 }
 
-func (w *Worker) nextResults(buffer []store.Result, limit int) []store.Result {
+func (w *Worker) nextResults(batch []store.Result, limit int) []store.Result {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	n := 0
@@ -47,7 +47,7 @@ func (w *Worker) nextResults(buffer []store.Result, limit int) []store.Result {
 		errors += min(1, len(w.unsaved[n].Reason))
 	}
 	// Both buffers are used again, as growing them anew for each save would cost more than the copy.
-	batch := append(buffer[:0], w.unsaved[:n]...)
+	batch = append(batch[:0], w.unsaved[:n]...)
 	w.unsaved = slices.Delete(w.unsaved, 0, n)
 	return batch
 }

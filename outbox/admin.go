@@ -64,7 +64,8 @@ func (b *Box) Cancel(ctx context.Context, ids ...int64) (cancelled int, err erro
 }
 
 // Pause stops all workers from claiming jobs of a name, until Resume. Running jobs finish, and Enqueue and
-// schedules go on adding more. The name need not be known. Pausing it again changes nothing.
+// schedules go on adding more. Its jobs keep their places in mutex keys' lines, so later jobs with those keys
+// wait too. The name need not be known. Pausing it again changes nothing.
 func (b *Box) Pause(ctx context.Context, name string) error {
 	return b.change(checkName("the name", name), func() error { return b.store.Pause(ctx, name) })
 }

@@ -73,7 +73,7 @@ func release(releases []Release, ls lines) (heirs []*waiter) {
 			for _, heir := range l.gate.heirs {
 				heir.atGate, heirs = true, append(heirs, heir)
 			}
-		case l.holder == Claim{} && w != nil && w.parked && len(w.keys) == 1 && w.gate == "":
+		case l.holder == Claim{} && w != nil && w.parked && !w.paused && len(w.keys) == 1 && w.gate == "":
 			heirs = append(heirs, w)
 		}
 	}
@@ -166,11 +166,11 @@ func (v *verdict) move(w *waiter, to berth) { v.moved[to] = append(v.moved[to], 
 
 // followUp sees to it that the jobs in a line are not forgotten.
 func (v *verdict) followUp(key string, l *line) {
-	if l.paused != "" {
-		v.Paused = append(v.Paused, l.paused)
-	}
 	switch {
 	case l.gate != nil:
+		if l.first != nil && l.first.paused {
+			v.Paused = append(v.Paused, l.first.Name)
+		}
 		if rest := l.gate.rest(); rest > 0 && l.occupied {
 			v.Later[key] = rest
 		}

@@ -57,7 +57,7 @@ type KeyResult struct {
 	Full map[string]time.Duration
 	// Later has the gates whose parked jobs wait for the rate, and for how long.
 	Later map[string]time.Duration
-	// Paused has the names whose jobs were left in a line for that reason.
+	// Paused has the names whose jobs were left at a gate for that reason.
 	Paused []string
 }
 

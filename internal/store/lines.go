@@ -45,10 +45,9 @@ func scanWaiter(row Row, more ...any) (w *waiter, now int64, err error) {
 type line struct {
 	found, holder Claim   // before the round, and now
 	gate          *gate   // if the key is one, and then it has no holder
-	first         *waiter // of those that are due, and that some worker can run
+	first         *waiter // of those that are due, and that are paused or have a handler somewhere
 	occupied      bool    // by any due job
 	vetted        bool    // first was read with only those in view
-	paused        string  // the name of its very first job, if that is paused
 	left          bool    // by its first job, so that the next is unknown
 	behind        string  // the gate that its first job has left for
 }
@@ -115,9 +114,6 @@ func (ls lines) scan(row Row) error {
 	}
 	l := ls[string(key)]
 	l.found, l.holder, l.first, l.occupied = holder, holder, first, first != nil && first.due
-	if first != nil && first.paused {
-		l.paused = first.Name
-	}
 	if isGate(string(key)) {
 		l.gate, err = readGate(ledger, now)
 	}
@@ -174,11 +170,11 @@ func (ls lines) findHeirs(c *Conn, room map[string]int) {
 	}
 }
 
-// lookFurther asks for the next job in each mutex key's line whose first cannot run, and reports whether there
-// was such a line. A job that is delayed or paused, or that no worker has a handler for, holds up no other.
+// lookFurther asks for the next job in each mutex key's line whose first does not count, and reports whether there
+// was such a line. A job that is delayed, or that no worker has a handler for, holds up no other. A paused one keeps its place.
 func (ls lines) lookFurther(c *Conn, round KeyRound) (asked bool) {
-	const runnable = ` AND (SELECT 1 FROM holdfast_handlers AS h WHERE h.name = j.name LIMIT 1) = 1
-		AND (SELECT count(*) FROM holdfast_pauses AS p WHERE p.name = j.name) = 0`
+	const awaited = ` AND ((SELECT 1 FROM holdfast_handlers AS h WHERE h.name = j.name LIMIT 1) = 1
+		OR (SELECT count(*) FROM holdfast_pauses AS p WHERE p.name = j.name) > 0)`
 	for key, l := range ls {
 		if l.gate != nil || l.first == nil {
 			continue
@@ -187,14 +183,14 @@ func (ls lines) lookFurther(c *Conn, round KeyRound) (asked bool) {
 		switch _, handled := round.Limits(l.first.Name); {
 		case !l.first.due:
 			nice++ // all others of its priority are due later still
-		case l.vetted || handled && !l.first.paused:
+		case l.vetted || handled || l.first.paused:
 			continue
 		default:
 			l.vetted = true
 		}
 		query := frontOfLine
 		if l.vetted {
-			query += runnable
+			query += awaited
 		}
 		l.first, asked = nil, true
 		c.Query(func(row Row) (err error) {

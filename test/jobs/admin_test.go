@@ -367,15 +367,38 @@ func TestAPauseHoldsInAWorkerThatHasNotHeardOfIt(t *testing.T) {
 		e.enqueue(other, key(3, "k"))
 		require.NoError(e, holder.ctx.Err())
 		holder.end <- nil
-		receive(e, ran) // a paused job holds up no other
+		e.enqueue(other, key(4, "free"))
+		assert.Equal(e, 4, receive(e, ran).Payload.N)
 		silence(e, calls)
+		assert.Empty(e, ran, "a paused job keeps its place in its key's line")
 
 		since, err := admin.Paused(e.ctx)
 		require.NoError(e, err)
 		assert.Len(e, since, 1)
 		assert.WithinDuration(e, time.Now(), since["keyed"], 5*time.Minute)
 		require.NoError(e, box.Resume(e.ctx, "keyed"))
-		assert.ElementsMatch(e, []int{1, 2}, []int{receive(e, calls).Payload.N, receive(e, calls).Payload.N})
+		first, second := receive(e, calls), receive(e, calls)
+		assert.ElementsMatch(e, []int{1, 2}, []int{first.Payload.N, second.Payload.N})
+		first.end <- nil
+		second.end <- nil
+		assert.Equal(e, 3, receive(e, ran).Payload.N)
+	})
+}
+
+func TestResumeWakesJobsThatWaitForTheirTenant(t *testing.T) {
+	each(t, func(e env) {
+		box := e.boxOn(e.withoutNotify(), noPoll, noSweep)
+		d := outbox.Define(box, perTenant(1, outbox.Rate{}))
+		calls := e.puppet(d)
+		e.enqueueMany(d, tasks(2)...)
+		e.start(box)
+		holder := e.expect(calls, 0)
+		require.NoError(e, e.boxOn(e.withoutNotify()).Pause(e.ctx, "keyed"))
+		holder.end <- nil
+		e.untilStats("keyed", outbox.Stats{Completed: 1, Parked: 1})
+		silence(e, calls)
+		require.NoError(e, box.Resume(e.ctx, "keyed"))
+		e.expect(calls, 1)
 	})
 }
 

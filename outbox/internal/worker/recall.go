@@ -19,7 +19,7 @@ func (w *Worker) obey(view store.View) {
 	for name, k := range w.kinds {
 		k.paused = view.Paused[name]
 	}
-	if !maps.Equal(w.pauses, view.Paused) { // and with that, which jobs in a line can run
+	if !maps.Equal(w.pauses, view.Paused) { // a name that is resumed may have jobs at gates
 		w.pauses, w.sweepDue, w.sweepAll, w.sweptTo = view.Paused, true, true, ""
 	}
 	if len(view.Paused) == 0 && len(view.Cancelled) == 0 {

@@ -58,7 +58,7 @@ func (w *Worker) survey() error {
 }
 
 // sweep has the next free keys looked at, in case a job was left parked: by a crash,
-// or behind one that has been paused or whose last worker has gone.
+// or behind one whose last worker has gone, or at a gate that nobody has a timer for.
 func (w *Worker) sweep() error {
 	releases, err := w.session.FreeKeys(w.life, w.sweptTo, w.TTL/beats, mostJobs)
 	w.mu.Lock()

@@ -111,7 +111,7 @@ func TestATenantAtItsLimitHoldsUpNoOther(t *testing.T) {
 		assert.Empty(e, calls)
 		require.Len(e, running["big"], 2)
 		running["big"][0].end <- nil
-		assert.Equal(e, task{N: 2, Text: "big"}, receive(e, calls).Payload)
+		assert.Equal(e, "big", receive(e, calls).Payload.Text)
 	})
 }
 

@@ -14,7 +14,11 @@ import (
 // scheduler starts a worker that has the schedule and no handler.
 func (e env) scheduler(s spec, expression string, options ...outbox.ScheduleOption) *outbox.Box {
 	e.Helper()
-	box := e.box(shortTTL)
+	return e.scheduleOn(e.box(), s, expression, options...)
+}
+
+func (e env) scheduleOn(box *outbox.Box, s spec, expression string, options ...outbox.ScheduleOption) *outbox.Box {
+	e.Helper()
 	require.NoError(e, outbox.Define(box, s).Schedule("regular", expression, key(7, "k"), options...))
 	e.start(box)
 	return box
@@ -97,10 +101,10 @@ func TestTheLatestExpressionHoldsInARollingDeploy(t *testing.T) {
 		const old, changed = "@every 100ms", "0 0 29 2 *"
 		expression := func() string { return e.schedule().Expression }
 		first := e.scheduler(plain, old)
-		e.scheduler(plain, changed)
+		e.scheduleOn(e.box(outbox.WithWorkerTTL(2*ttl)), plain, changed)
 		until(e, changed, expression)
 		ticks := e.ticks(plain)
-		time.Sleep(ttl / 4) // longer than a beat
+		time.Sleep(moment) // in which the first would tick
 		assert.Equal(e, ticks, e.ticks(plain))
 		assert.Equal(e, changed, expression())
 

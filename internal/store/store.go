@@ -134,7 +134,7 @@ const (
 var commonWords = map[string]string{
 	"plain": fmt.Sprint(statePlain), "keyed": fmt.Sprint(stateKeyed),
 	"parked": fmt.Sprint(stateParked), "running": fmt.Sprint(stateRunning),
-	"queued":    fmt.Sprint("state < ", stateParked), // as the index of the queues has it
+	"queued":    fmt.Sprint("state < ", stateParked), // which lets the planner use the index of the queues
 	"unclaimed": fmt.Sprintf("state = CASE WHEN mutex_keys IS NULL THEN %d ELSE %d END, worker = 0, claim = 0", statePlain, stateKeyed),
 }
 

@@ -23,9 +23,7 @@ CREATE TABLE IF NOT EXISTS holdfast_jobs (
     payload    bytea NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
 
-CREATE INDEX IF NOT EXISTS holdfast_jobs_queue ON holdfast_jobs (state, name, nice, due_at, id) WHERE state < 2;
-
-CREATE INDEX IF NOT EXISTS holdfast_jobs_parked ON holdfast_jobs (name, nice, due_at, id) WHERE state = 2;
+CREATE INDEX IF NOT EXISTS holdfast_jobs_queue ON holdfast_jobs (state, name, nice, due_at, id) WHERE state < 3;
 
 CREATE INDEX IF NOT EXISTS holdfast_jobs_running ON holdfast_jobs (worker) WHERE state = 3;
 

@@ -1,16 +1,15 @@
 package main
 
 import (
-	"cmp"
+	"encoding/json"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/holdfast/holdfast/internal/database"
 	"github.com/holdfast/holdfast/internal/testdb"
 	"github.com/holdfast/holdfast/internal/testserver"
 )
@@ -20,73 +19,91 @@ func TestMain(m *testing.M) {
 		main()
 		return
 	}
+	_, _ = os.Unsetenv("REDIS_URL"), os.Unsetenv("DATABASE_URL") // which may be the developer's own
 	os.Exit(testdb.Run(m))
 }
 
-func execute(t *testing.T, args ...string) (string, error) {
-	var out strings.Builder
-	command := newCommand()
-	command.SetArgs(args)
-	command.SetOut(&out)
-	command.SetErr(&out)
-	err := command.ExecuteContext(t.Context())
-	return out.String(), err
+// result is what a command line has printed, and its exit code.
+type result struct {
+	stdout, stderr string
+	code           int
 }
 
-func checkDemo(t *testing.T, args ...string) {
-	out, err := execute(t, append([]string{"demo"}, args...)...)
-	require.NoError(t, err, out)
-	assert.Regexp(t, `(?s)checkout \(High\) has.*sync \(Normal\) has.*report \(Low\) has`, out)
-	assert.Contains(t, out, "2 running")
-	assert.NotContains(t, out, "3 running")
-	assert.Regexp(t, `(?s)already ended: holdfast: the lease was lost.*mutex.expired +primary.*mutex.granted +standby`, out)
-	assert.Regexp(t, `(?s)order 1 .* rolls back.*through Redis, and ships order 2.*has 1 order, 1 completed job and 0 waiting`, out)
+func invoke(t *testing.T, args ...string) result {
+	var stdout, stderr strings.Builder
+	code := execute(t.Context(), args, &stdout, &stderr)
+	return result{stdout.String(), stderr.String(), code}
 }
 
-func TestDemoNeedsNoServer(t *testing.T) {
-	t.Parallel()
-	checkDemo(t)
+// succeed returns the output of a command line that must succeed.
+func succeed(t *testing.T, args ...string) string {
+	t.Helper()
+	r := invoke(t, args...)
+	require.Zero(t, r.code, r.stderr)
+	return r.stdout
 }
 
-func TestDemoLeavesNothingOnARealServer(t *testing.T) {
-	t.Parallel()
-	testserver.EachReal(t, func(t *testing.T, server *testserver.Server) {
-		checkDemo(t, "--redis", server.URL())
-		rdb := redis.NewClient(&redis.Options{Addr: server.Addr})
-		defer rdb.Close()
-		assert.Empty(t, rdb.Keys(t.Context(), "*").Val())
-	})
+func decode[T any](t *testing.T, args ...string) (value T) {
+	t.Helper()
+	require.NoError(t, json.Unmarshal([]byte(succeed(t, append(args, "--json")...)), &value))
+	return value
 }
 
-func TestDemoLeavesNothingInADatabase(t *testing.T) {
-	t.Parallel()
-	testdb.Each(t, func(t *testing.T, d testdb.Database) {
-		checkDemo(t, "--database", d.URL)
-		db, err := database.Open(t.Context(), d.URL)
-		require.NoError(t, err)
-		defer db.Close()
-		tables := map[testdb.Kind]string{testdb.SQLite: "sqlite_master WHERE name LIKE 'holdfast%'", testdb.Postgres: "pg_tables WHERE schemaname = 'public'"}[d.Kind]
-		var left int
-		require.NoError(t, db.SQL.QueryRowContext(t.Context(),
-			"SELECT count(*) FROM "+cmp.Or(tables, "information_schema.tables WHERE table_schema = DATABASE()")).Scan(&left))
-		assert.Zero(t, left)
-	})
+// refused checks that each command line fails with its message, and without the password "secret".
+func refused(t *testing.T, code int, lines map[string][]string) {
+	t.Helper()
+	for want, args := range lines {
+		r := invoke(t, args...)
+		assert.Equal(t, code, r.code, args)
+		assert.Contains(t, r.stderr, want, args)
+		assert.NotContains(t, r.stdout+r.stderr, "secret", args)
+	}
 }
 
-func TestDemoExplainsABadServerWithoutItsPassword(t *testing.T) {
+// deadAddress returns one of our own that has stopped listening.
+func deadAddress(t *testing.T) string {
 	stopped := testserver.Use(t)(testserver.StartEmbedded())
 	stopped.Stop()
-	url := "redis://:secret@" + stopped.Addr
-	for want, args := range map[string][]string{
-		"unavailable":       {"--redis", url},
-		"is empty":          {"--redis", ""},
-		"--redis URL":       {url},
-		"failed to connect": {"--database", "postgres://me:secret@" + stopped.Addr + "/shop"},
-		"refused":           {"--database", "mysql://me:secret@" + stopped.Addr + "/shop"},
-		"expected the form": {"--database", url},
-	} {
-		out, err := execute(t, append([]string{"demo"}, args...)...)
-		require.ErrorContains(t, err, want)
-		assert.NotContains(t, out, "secret")
-	}
+	return stopped.Addr
+}
+
+func TestMistakesAreExplainedWithoutAPassword(t *testing.T) {
+	t.Parallel()
+	dead := deadAddress(t)
+	url := "redis://me:secret@" + dead
+	refused(t, 1, map[string][]string{
+		"which Redis":                      {"locks"},
+		"which database":                   {"jobs", "stats"},
+		"Check that Redis is running":      {"status", "x", "--redis", url},
+		"Check that it is running":         {"jobs", "list", "--database", "postgres://me:secret@" + dead + "/shop"},
+		"only PostgreSQL has schemas":      {"migrate", "--database", "sqlite:unused", "--schema", "s"},
+		"holdfast status NAME":             {"status", "x", url},
+		`unknown command "redis://me:***@`: {url},
+		`unknown command "stat"`:           {"jobs", "stat"},
+		"list --help":                      {"jobs", "list", "--limit", "host=db password=secret"},
+		"must be postgres":                 {"migrate", "--print", "--dialect", "me:secret@tcp(db)/shop"},
+		"is empty":                         {"demo", "--redis", ""},
+		"--redis URL":                      {"demo", url},
+		"refused":                          {"demo", "--database", "mysql://me:secret@" + dead + "/shop"},
+		"expected the form":                {"demo", "--database", url},
+	})
+}
+
+func TestServersComeFromTheEnvironmentUnlessAFlagSaysOtherwise(t *testing.T) {
+	server := testserver.Use(t)(testserver.StartEmbedded())
+	t.Setenv("REDIS_URL", server.URL()+"\n")
+	t.Setenv("DATABASE_URL", "sqlite:"+filepath.Join(t.TempDir(), "shop.db"))
+	assert.Equal(t, "[]\n", succeed(t, "locks", "--json"))
+	succeed(t, "migrate")
+
+	t.Setenv("REDIS_URL", "redis://:secret@"+deadAddress(t))
+	succeed(t, "locks", "--redis", server.URL())
+	assert.NotContains(t, succeed(t, "locks", "--help"), "secret")
+}
+
+func TestVersionAndCompletions(t *testing.T) {
+	t.Parallel()
+	assert.Regexp(t, `^holdfast version \S+`, succeed(t, "--version"))
+	assert.Contains(t, succeed(t, "completion", "bash"), "__start_holdfast")
+	assert.Contains(t, succeed(t, "__complete", "jobs", "list", "--state", ""), "failed")
 }

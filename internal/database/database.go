@@ -134,8 +134,15 @@ func openSQLite(address string) (*Database, error) {
 	return &Database{Family: store.SQLite, SQL: db}, err
 }
 
+// Store is what the stores of all databases have in common.
+type Store interface {
+	outbox.Store
+	Migrations() ([]outbox.Migration, error)
+	FenceMigration() outbox.Migration
+}
+
 // Store returns the store whose tables' names begin with prefix.
-func (d *Database) Store(prefix string) outbox.Store {
+func (d *Database) Store(prefix string) Store {
 	switch d.Family {
 	case store.Postgres:
 		return postgres.New(d.Pool, postgres.WithTablePrefix(prefix))
@@ -144,6 +151,17 @@ func (d *Database) Store(prefix string) outbox.Store {
 	default:
 		return sqlite.New(d.SQL, sqlite.WithTablePrefix(prefix))
 	}
+}
+
+// StoreIn is Store for tables in a schema, if one is given.
+func (d *Database) StoreIn(schema, prefix string) (Store, error) {
+	switch {
+	case schema == "":
+		return d.Store(prefix), nil
+	case d.Family != store.Postgres:
+		return nil, errors.New("holdfast: only PostgreSQL has schemas; name the database in its URL")
+	}
+	return postgres.New(d.Pool, postgres.WithSchema(schema), postgres.WithTablePrefix(prefix)), nil
 }
 
 // Close closes the connections.

@@ -25,7 +25,7 @@ var shipOrder = outbox.Spec[int]{Name: "ship_order"}
 
 // box returns an outbox that only Redis can wake.
 func (s shop) box() *outbox.Box {
-	store := s.db.Store(s.prefix)
+	var store outbox.Store = s.db.Store(s.prefix)
 	if s.db.Pool != nil {
 		store = postgres.New(s.db.Pool, postgres.WithTablePrefix(s.prefix), postgres.WithoutNotify())
 	}

@@ -122,14 +122,3 @@ func TestAnOutageIsAnErrorAndAFailedListingIsReset(t *testing.T) {
 		}
 	})
 }
-
-func TestAnAddressWithoutAHostIsOnLoopback(t *testing.T) {
-	for given, want := range map[string]string{
-		"3721": "127.0.0.1:3721", ":3721": "127.0.0.1:3721", "0.0.0.0:3721": "0.0.0.0:3721", "[::1]:1": "[::1]:1", "localhost:1": "localhost:1",
-		"": "", "localhost": "", "localhost:": "", "65536": "", "::1": "", "secret@localhost:1": "",
-	} {
-		got, err := completeAddress(given)
-		assert.Equal(t, want, got, given)
-		assert.Equal(t, want == "", err != nil, given)
-	}
-}

@@ -85,7 +85,7 @@ type exitError struct {
 func (e *exitError) Error() string { return fmt.Sprint("exit code ", e.code) }
 
 // secrets matches the passwords in a URL or a DSN that was typed in the wrong place, and so is quoted in an error.
-var secrets = regexp.MustCompile(`(://[^\s:@/]*:|\b\w+:)\S+(@)|((?i:password)=)[^\s&"]+`)
+var secrets = regexp.MustCompile(`(\w*://[^\s:@/]*:|\b\w+:)\S+(@)|((?i:password)=)[^\s&"]+`)
 
 // packagePrefix begins the library's errors, where it tells programmers whose they are.
 var packagePrefix = regexp.MustCompile(`(^|: |\()(holdfast|outbox): `)

@@ -113,7 +113,7 @@ func TestDemoKeepsAShopBusyBehindTheDashboard(t *testing.T) {
 	t.Parallel()
 	p := launch(t, "demo", "--http", "0")
 	url := "http://" + p.address() + "/?read="
-	for read, want := range map[string]string{"locks": "invoice:", "stats": "charge_card"} {
+	for read, want := range map[string]string{"locks": "invoice:", "counts": "charge_card"} {
 		assert.Eventually(t, func() bool {
 			_, body := request(t, http.MethodGet, url+read, func(*http.Request) {})
 			return strings.Contains(body, want)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -40,11 +41,17 @@ func (s shop) open(ctx context.Context) error {
 	return err
 }
 
+var createdTable = regexp.MustCompile(`CREATE TABLE IF NOT EXISTS (\S+)`)
+
 func (s shop) demolish(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	for _, table := range []string{"orders", "jobs", "history", "job_ids", "keys", "workers", "handlers", "schema"} {
-		_, _ = s.db.SQL.ExecContext(ctx, "DROP TABLE IF EXISTS "+s.prefix+table)
+	_, _ = s.db.SQL.ExecContext(ctx, "DROP TABLE IF EXISTS "+s.prefix+"orders")
+	migrations, _ := s.db.Store(s.prefix).Migrations() // the prefix is our own
+	for _, m := range migrations {
+		for _, table := range createdTable.FindAllStringSubmatch(m.SQL, -1) {
+			_, _ = s.db.SQL.ExecContext(ctx, "DROP TABLE IF EXISTS "+table[1])
+		}
 	}
 }
 

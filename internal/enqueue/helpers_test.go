@@ -53,14 +53,14 @@ func open(t *testing.T, url string) *holdfast.Factory {
 	return f
 }
 
-func listen(t *testing.T) net.Listener {
+func loopback(t *testing.T) net.Listener {
 	listener, err := Listen(t.Context(), "0")
 	require.NoError(t, err)
 	return listener
 }
 
 func start(t *testing.T, redis *testserver.Server) *site {
-	return startOn(t, redis, listen(t), defaultLimits)
+	return startOn(t, redis, loopback(t), defaultLimits)
 }
 
 func startOn(t *testing.T, redis *testserver.Server, listener net.Listener, l limits) *site {

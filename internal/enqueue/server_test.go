@@ -67,7 +67,7 @@ func (f *faulty) Accept() (net.Conn, error) {
 func TestAcceptErrorsPauseTheServerAndAnUndeliveredLockIsReleased(t *testing.T) {
 	t.Parallel()
 	testserver.Each(t, func(t *testing.T, redis *testserver.Server) {
-		listener, began := &faulty{Listener: listen(t), failures: 6}, time.Now()
+		listener, began := &faulty{Listener: loopback(t), failures: 6}, time.Now()
 		s := startOn(t, redis, listener, defaultLimits)
 		s.expect(granted, lockOf("a", "1", "E", "ann"))
 		assert.Greater(t, time.Since(began), 300*time.Millisecond)
@@ -83,7 +83,7 @@ func TestAcceptErrorsPauseTheServerAndAnUndeliveredLockIsReleased(t *testing.T) 
 func TestLimits(t *testing.T) {
 	t.Parallel()
 	testserver.Each(t, func(t *testing.T, redis *testserver.Server) {
-		s := startOn(t, redis, listen(t), limits{connections: 2, waiters: 1, listings: 1, transfer: time.Second})
+		s := startOn(t, redis, loopback(t), limits{connections: 2, waiters: 1, listings: 1, transfer: time.Second})
 		s.expect(granted, lockOf("a", "1", "E", "ann"))
 		waiter := s.send(lockOf("b", "1", "E", "bob", waitLong))
 		s.awaitProduct("1", 1, 1)

@@ -45,8 +45,8 @@ type bustle struct {
 // every has an actor do something again and again, with about the given pause.
 func (b *bustle) every(pause time.Duration, act func(context.Context) error) {
 	b.actors.Go(func() {
-		for _ = act(b.ctx); linger(pause)(b.ctx) == nil; {
-			_ = act(b.ctx)
+		for b.ctx.Err() == nil {
+			_, _ = act(b.ctx), linger(pause)(b.ctx)
 		}
 	})
 }

@@ -38,7 +38,7 @@ func attend(args, env []string, orders <-chan order) Result {
 	if first.Term <= now() {
 		return Result{Stopped: true}
 	}
-	cmd := exec.Command(args[0], args[1:]...) //nolint:noctx // the orders end it
+	cmd := exec.Command(args[0], args[1:]...) //nolint:gosec // running it is the point
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdin, os.Stdout, os.Stderr, append(os.Environ(), env...)
 	f, err := startFamily(cmd)
 	switch {

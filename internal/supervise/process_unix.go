@@ -45,7 +45,7 @@ func startGuard(c Command) (orders io.WriteCloser, report io.Reader, wait func()
 	if err := errors.Join(programErr, ordersErr, reportErr, adoptOrphans()); err != nil {
 		return nil, nil, nil, err
 	}
-	cmd := exec.Command(program, append([]string{guardFlag}, c.Args...)...) //nolint:noctx // the orders end it
+	cmd := exec.Command(program, append([]string{guardFlag}, c.Args...)...)
 	cmd.Args[0], cmd.Env = os.Args[0], append(os.Environ(), c.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = os.Stdin, os.Stdout, os.Stderr, []*os.File{theirOrders, theirReport}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of what stops or kills our group

@@ -32,6 +32,7 @@ type app struct {
 	redis, database     source
 	prefix              string
 	tablePrefix, schema string
+	creating            bool // the command may create an SQLite file
 }
 
 // source is a URL from a flag, or else from the environment. As a pflag.Value it has no default that help could show.
@@ -106,6 +107,10 @@ func (a *app) openJobs(ctx context.Context) (box *outbox.Box, closeBox func(), e
 	db, store, err := a.openStore(ctx)
 	if err != nil {
 		return nil, nil, err
+	}
+	if db.Absent && !a.creating {
+		db.Close()
+		return nil, nil, errors.New("there is no such SQLite file; check --database or DATABASE_URL, or run holdfast migrate to create it")
 	}
 	first, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()

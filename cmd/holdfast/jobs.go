@@ -83,7 +83,7 @@ func (a *app) change(ctx context.Context, args []string, action func(context.Con
 	ids = slices.Compact(ids)
 	n, err := action(ctx, ids...)
 	if err == nil && n < len(ids) {
-		err = fmt.Errorf("passed over %s, as it was not %s; to see why, run: holdfast jobs show ID", count(len(ids)-n, "job"), needed)
+		err = fmt.Errorf("passed over %d of %s as not %s; holdfast jobs show ID tells a job's state", len(ids)-n, count(len(ids), "job"), needed)
 	}
 	return a.changed(verb, n, err)
 }

@@ -77,7 +77,7 @@ func (a *app) listCommand() *cobra.Command {
 			if limit < 0 {
 				return fmt.Errorf("the limit of %d is negative; 0 lists all", limit)
 			}
-			filter.State = outbox.State(strings.ToLower(strings.TrimSpace(state)))
+			filter.State = outbox.State(strings.Replace(strings.ToLower(strings.TrimSpace(state)), "canceled", "cancelled", 1))
 			var rows []jobRow
 			for more := true; more; {
 				if filter.Limit = outbox.MaxPage; limit > 0 {

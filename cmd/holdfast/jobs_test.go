@@ -39,7 +39,7 @@ func TestJobs(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, d testdb.Database) {
 		ctx := t.Context()
 		jobs := func(args ...string) []string { return append([]string{"jobs", "--database", d.URL}, args...) }
-		refused(t, 1, map[string][]string{"run: holdfast migrate": jobs("stats")})
+		refused(t, 1, map[string][]string{"run holdfast migrate": jobs("stats")})
 		succeed(t, "migrate", "--database", d.URL)
 
 		db, err := database.Open(ctx, d.URL)

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"regexp"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/redis/go-redis/v9/logging"
@@ -27,7 +28,9 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	code := execute(ctx, os.Args[1:], os.Stdout, os.Stderr)
-	stop()
+	if stop(); code == 128+int(syscall.SIGINT) {
+		supervise.DieOfInterrupt()
+	}
 	os.Exit(code)
 }
 
@@ -37,7 +40,11 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	command, err := root.ExecuteContextC(ctx)
+	command, _, _ := root.Find(args)
+	err := misplacedPassword(args)
+	if err == nil {
+		command, err = root.ExecuteContextC(ctx)
+	}
 	if err == nil {
 		return 0
 	}
@@ -84,21 +91,37 @@ type exitError struct {
 
 func (e *exitError) Error() string { return fmt.Sprint("exit code ", e.code) }
 
-// secrets matches the passwords in a URL or a DSN that was typed in the wrong place, and so is quoted in an error.
-var secrets = regexp.MustCompile(`(\w*://[^\s:@/]*:|\b\w+:)\S+(@)|((?i:password)=)[^\s&"]+`)
+// password matches the start of a server's URL or DSN that has one.
+var password = regexp.MustCompile(`(?is)(redis|postgres|mysql|mariadb|unix)[\w+-]*://.*:.*@|:.*@(tcp|unix)\(|[\s?&]password=`)
+
+// misplacedPassword refuses one that some message would otherwise quote.
+func misplacedPassword(args []string) error {
+	var previous string
+	for i, arg := range args {
+		flag, _, _ := strings.Cut(arg, "=")
+		if arg == "--" {
+			break
+		} else if !takesURL(flag) && !takesURL(previous) && password.MatchString(arg) {
+			return fmt.Errorf("argument %d looks like a URL with a password; give servers with --redis URL and --database URL, and a command to run after --", i+1)
+		}
+		previous = arg
+	}
+	return nil
+}
+
+func takesURL(flag string) bool { return flag == "--redis" || flag == "--database" }
 
 // packagePrefix begins the library's errors, where it tells programmers whose they are.
-var packagePrefix = regexp.MustCompile(`(^|: |\()(holdfast|outbox): `)
+var packagePrefix = regexp.MustCompile(`(^|: |\(|but )(holdfast|outbox): `)
 
 // explain returns an error's text, fit for a terminal, with what to try.
 func explain(err error) string {
 	text := packagePrefix.ReplaceAllString(err.Error(), "$1")
-	text = secrets.ReplaceAllString(text, "$1$3***$2")
 	switch {
 	case errors.Is(err, holdfast.ErrUnavailable):
 		text += "\nCheck that Redis is running and well, and that --redis or REDIS_URL leads to it."
 	case errors.Is(err, outbox.ErrSchema):
-		text += "\nCheck --database, --table-prefix and --schema. To create or upgrade the tables, run: holdfast migrate"
+		text = strings.Replace(text, "call the outbox's Migrate", "run holdfast migrate", 1) + "\nIf that is unexpected, check --database, --table-prefix and --schema."
 	}
 	return terminal.Lines(text, "")
 }

@@ -72,20 +72,24 @@ func TestMistakesAreExplainedWithoutAPassword(t *testing.T) {
 	dead := deadAddress(t)
 	url := "redis://me:secret@" + dead
 	refused(t, 1, map[string][]string{
-		"which Redis":                      {"locks"},
-		"which database":                   {"jobs", "stats"},
-		"Check that Redis is running":      {"status", "x", "--redis", url},
-		"Check that it is running":         {"jobs", "list", "--database", "postgres://me:secret@" + dead + "/shop"},
-		"only PostgreSQL has schemas":      {"migrate", "--database", "sqlite:unused", "--schema", "s"},
-		"holdfast status NAME":             {"status", "x", url},
-		`unknown command "redis://me:***@`: {url},
-		`unknown command "stat"`:           {"jobs", "stat"},
-		"list --help":                      {"jobs", "list", "--limit", "host=db password=secret"},
-		"must be postgres":                 {"migrate", "--print", "--dialect", "me:secret@tcp(db)/shop"},
-		"is empty":                         {"demo", "--redis", ""},
-		"--redis URL":                      {"demo", url},
-		"refused":                          {"demo", "--database", "mysql://me:secret@" + dead + "/shop"},
-		"expected the form":                {"demo", "--database", url},
+		"which Redis":                 {"locks"},
+		"which database":              {"jobs", "stats"},
+		"Check that Redis is running": {"status", "x", "--redis", url},
+		"Check that it is running":    {"jobs", "list", "--database", "postgres://me:secret@" + dead + "/shop"},
+		"only PostgreSQL has schemas": {"migrate", "--database", "sqlite:unused", "--schema", "s"},
+		"holdfast status NAME":        {"status", "x", "y"},
+		`unknown command "stat"`:      {"jobs", "stat"},
+		"list --help":                 {"jobs", "list", "--limit", "many"},
+		"must be postgres":            {"migrate", "--print", "--dialect", "oracle"},
+		"no such SQLite file":         {"jobs", "stats", "--database", filepath.Join(t.TempDir(), "typo.db")},
+		"argument 1 looks like":       {"redis://me:secret word@" + dead},
+		"argument 2 looks like":       {"status", url},
+		"argument 3 looks like":       {"jobs", "list", "--limit=host=db password=secret"},
+		"argument 4 looks like":       {"migrate", "--print", "--dialect", "me:secret@tcp(db)/shop"},
+		"is empty":                    {"demo", "--redis", ""},
+		"--redis URL":                 {"demo", url},
+		"refused":                     {"demo", "--database", "mysql://me:secret@" + dead + "/shop"},
+		"expected the form":           {"demo", "--database", url},
 	})
 }
 

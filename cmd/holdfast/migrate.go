@@ -31,6 +31,7 @@ func (a *app) migrateCommand() *cobra.Command {
 			case known:
 				_ = a.database.Set(url) // which cannot fail
 			case !printOnly:
+				a.creating = true
 				return a.withJobs(a.migrate)(command, args)
 			}
 			return a.printMigrations(command.Context())

@@ -37,7 +37,7 @@ type runner struct {
 }
 
 func (a *app) runCommand() *cobra.Command {
-	r := &runner{app: a}
+	r := &runner{app: a, ttl: 15 * time.Second}
 	command := &cobra.Command{
 		Use:   "run (--mutex NAME | --semaphore NAME --size N) [flags] -- COMMAND...",
 		Short: "Run a command while holding a lock",
@@ -58,10 +58,10 @@ holdfast itself failed, and 126 or 127 if the command could not be run or found.
 	flags.StringVar(&r.semaphore, "semaphore", "", "the `NAME` of a semaphore")
 	flags.IntVar(&r.size, "size", 0, "the semaphore has `N` permits")
 	flags.IntVar(&r.permits, "permits", 1, "take `N` of them")
-	flags.DurationVar(&r.wait, "wait", 0, "give up after `TIME`, such as 30s (default: wait for ever)")
+	flags.Var(timeFlag{&r.wait}, "wait", "give up after `TIME`, such as 30s (default: wait for ever)")
 	flags.BoolVar(&r.try, "try", false, "give up at once if the lock is busy")
 	flags.StringVar(&r.priority, "priority", "normal", "the `RANK` among waiters: high, normal, low or a number")
-	flags.DurationVar(&r.ttl, "ttl", 15*time.Second, "the `TIME` for which the lease outlasts a crash or an outage")
+	flags.Var(timeFlag{&r.ttl}, "ttl", "the `TIME` for which the lease outlasts a crash or an outage")
 	flags.StringVar(&r.owner, "owner", "", "the `LABEL` that others see (default: host and process id)")
 	flags.BoolVarP(&r.quiet, "quiet", "q", false, "do not say that the lock is busy")
 	command.MarkFlagsOneRequired("mutex", "semaphore")
@@ -71,6 +71,22 @@ holdfast itself failed, and 126 or 127 if the command could not be run or found.
 	}
 	suggest(command, "priority", "high", "normal", "low")
 	return command
+}
+
+// timeFlag is a duration that may also be a bare number of seconds, as for flock and timeout.
+type timeFlag struct{ *time.Duration }
+
+func (timeFlag) Type() string { return "duration" }
+
+func (f timeFlag) Set(text string) (err error) {
+	text = strings.ReplaceAll(text, " ", "")
+	if *f.Duration, err = time.ParseDuration(text); err != nil {
+		*f.Duration, err = time.ParseDuration(text + "s")
+	}
+	if err != nil {
+		return errors.New("expected a time such as 500ms, 30s, 5m or 24h")
+	}
+	return nil
 }
 
 func (r *runner) run(command *cobra.Command, args []string) error {
@@ -143,15 +159,18 @@ func untilSignal(ctx context.Context, signals <-chan os.Signal) (context.Context
 
 // acquire tries first, to learn whom it has to wait for.
 func (r *runner) acquire(ctx context.Context, f *holdfast.Factory, options []holdfast.Option) (*holdfast.Lease, error) {
-	m, s := f.Mutex(r.mutex, options...), f.Semaphore(r.semaphore, r.size, options...)
-	try, wait := m.TryLock, m.Lock
-	if r.semaphore != "" {
-		try = func(context.Context, ...holdfast.Option) (*holdfast.Lease, error) {
-			return s.TryAcquire(ctx, r.permits)
+	take := func(wait bool) (*holdfast.Lease, error) {
+		switch {
+		case r.semaphore == "" && wait:
+			return f.Mutex(r.mutex).Lock(ctx, options...)
+		case r.semaphore == "":
+			return f.Mutex(r.mutex).TryLock(ctx, options...)
+		case wait:
+			return f.Semaphore(r.semaphore, r.size).Acquire(ctx, r.permits, options...)
 		}
-		wait = func(context.Context, ...holdfast.Option) (*holdfast.Lease, error) { return s.Acquire(ctx, r.permits) }
+		return f.Semaphore(r.semaphore, r.size).TryAcquire(ctx, r.permits, options...)
 	}
-	lease, err := try(ctx)
+	lease, err := take(false)
 	busy, isBusy := errors.AsType[*holdfast.BusyError](err)
 	switch {
 	case r.try || (!isBusy && !errors.Is(err, holdfast.ErrUnavailable)):
@@ -162,7 +181,7 @@ func (r *runner) acquire(ctx context.Context, f *holdfast.Factory, options []hol
 	default:
 		r.note("holdfast: waiting, as " + explain(err))
 	}
-	return wait(ctx)
+	return take(true)
 }
 
 func (r *runner) refusal(err error) error {

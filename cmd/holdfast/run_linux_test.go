@@ -37,18 +37,34 @@ func running(pid int) bool {
 	return err == nil && !strings.Contains(string(stat), ") Z ")
 }
 
-func TestCommandDoesNotOutliveItsGuard(t *testing.T) {
-	l := withRedis(t)
-	p := l.run(`echo $PPID; `+stubborn(), "--mutex", "m")
-	guard, err := strconv.Atoi(p.stdout.line())
-	require.NoError(t, err)
-	assert.Equal(t, "ready", p.stdout.line())
-	require.NoError(t, syscall.Kill(guard, syscall.SIGKILL))
-	assert.Equal(t, exitFailed, p.exitCode())
-	assert.Empty(t, p.stdout.rest())
+func TestCommandDoesNotOutliveAFaultOfItsGuard(t *testing.T) {
+	for signal, want := range map[syscall.Signal]int{syscall.SIGKILL: exitFailed, syscall.SIGSTOP: exitLost} {
+		t.Run(signal.String(), func(t *testing.T) {
+			l := withRedis(t)
+			p := l.run(`echo $PPID; `+stubborn(), "--mutex", "m")
+			guard, err := strconv.Atoi(p.stdout.line())
+			require.NoError(t, err)
+			assert.Equal(t, "ready", p.stdout.line())
+			require.NoError(t, syscall.Kill(guard, signal))
+			if signal == syscall.SIGSTOP {
+				require.NoError(t, l.f.Reset(t.Context(), "m"))
+			}
+			assert.Empty(t, p.stdout.rest())
+			assert.Equal(t, want, p.exitCode())
+		})
+	}
 }
 
-func TestCommandReadsTheTerminalAndGetsCtrlCOnce(t *testing.T) {
+func TestCommandReadsTheTerminalAndIsInterruptedOnce(t *testing.T) {
+	for name, interrupt := range map[string]func(keyboard *os.File, p *os.Process){
+		"by Ctrl-C": func(keyboard *os.File, _ *os.Process) { fmt.Fprint(keyboard, "\x03") },
+		"by kill":   func(_ *os.File, p *os.Process) { _ = p.Signal(syscall.SIGINT) },
+	} {
+		t.Run(name, func(t *testing.T) { interruptOnATerminal(t, interrupt) })
+	}
+}
+
+func interruptOnATerminal(t *testing.T, interrupt func(*os.File, *os.Process)) {
 	l := withRedis(t)
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
 	require.NoError(t, err)
@@ -60,7 +76,7 @@ func TestCommandReadsTheTerminalAndGetsCtrlCOnce(t *testing.T) {
 	require.NoError(t, err)
 
 	cmd := command(t, "run", "--redis", l.URL(), "--mutex", "m", "--", "sh", "-c",
-		`n=0; trap 'n=$((n+1))' INT; read name; echo "hello $name"; until [ $n -gt 0 ]; do :; done; sleep 1; exit $n`)
+		`n=0; trap 'n=$((n+1))' INT; read name; nohup sleep 100 >/dev/null 2>&1 & echo "hello $name"; echo $!; until [ $n -gt 0 ]; do :; done; sleep 1; exit $n`)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setctty = tty, tty, tty, true
 	require.NoError(t, cmd.Start())
 	require.NoError(t, tty.Close())
@@ -68,7 +84,10 @@ func TestCommandReadsTheTerminalAndGetsCtrlCOnce(t *testing.T) {
 	fmt.Fprintln(keyboard, "ann")
 	screen := output{bufio.NewReader(keyboard), t}
 	assert.Equal(t, []string{"ann", "hello ann"}, []string{screen.line(), screen.line()})
-	fmt.Fprint(keyboard, "\x03")
+	child, err := strconv.Atoi(screen.line())
+	require.NoError(t, err)
+	interrupt(keyboard, cmd.Process)
 	_ = cmd.Wait()
+	assert.False(t, running(child), "which ignores SIGINT, as a shell's background jobs do")
 	assert.Equal(t, 1, cmd.ProcessState.ExitCode())
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"syscall"
 	"testing"
@@ -75,10 +76,31 @@ func TestRunPassesOnStreamsTokenAndExitCode(t *testing.T) {
 	}
 }
 
+func TestRunIsAsLenientAsAShell(t *testing.T) {
+	l, dir := withRedis(t), t.TempDir()
+	script := filepath.Join(dir, "script")
+	require.NoError(t, os.WriteFile(script, []byte("echo \"$1\" >&3"), 0o700)) //nolint:gosec // it is to be run
+	third, err := os.Create(filepath.Join(dir, "third"))                       //nolint:gosec // our own
+	require.NoError(t, err)
+	defer third.Close()
+	cmd := command(t, "run", "--redis", l.URL(), "--mutex", "m", "--", script, "a; b")
+	cmd.ExtraFiles = []*os.File{third}
+	require.NoError(t, cmd.Run())
+	written, err := os.ReadFile(third.Name())
+	require.NoError(t, err)
+	assert.Equal(t, "a; b\n", string(written))
+}
+
+func TestKilledCommandLeavesNoWorkerRunning(t *testing.T) {
+	p := withRedis(t).run(`(sleep 20; echo unguarded) & kill -9 $$`, "--mutex", "m")
+	assert.Equal(t, 137, p.exitCode())
+	assert.Empty(t, p.stdout.rest())
+}
+
 func TestRunSaysWhomItWaitsFor(t *testing.T) {
 	l := withRedis(t)
 	holder := l.held(l.f.Mutex("m").Lock(t.Context(), holdfast.WithOwner("ann\x1b[2J")))
-	for _, flag := range []string{"--try", "--wait=0", "--wait=200ms"} {
+	for _, flag := range []string{"--try", "--wait=0", "--wait=0.2"} {
 		p := l.run("echo ran", "--mutex", "m", flag)
 		assert.Equal(t, exitBusy, p.exitCode())
 		assert.Contains(t, p.stderr.rest(), `held by "ann\x1b[2J"`)
@@ -180,7 +202,7 @@ func TestRunRefusesWhatWouldGuardNothing(t *testing.T) {
 		"in use with size 2":    run("--semaphore", "s", "--size", "3", "--redis", l.URL()),
 		"high, normal, low":     run("--mutex", "m", "--priority", "urgent"),
 		"the least is 1s":       run("--mutex", "m", "--ttl", "100ms"),
-		"missing unit":          run("--mutex", "m", "--wait", "5"),
+		"a time such as":        run("--mutex", "m", "--wait", "soon"),
 		"[flags] -- COMMAND...": {"run", "--mutex", "m"},
 	})
 }

@@ -68,7 +68,7 @@ func TestServeExplainsBadFlagsWithoutAPassword(t *testing.T) {
 		"unavailable":             {"serve", "--enqueue", "0", "--redis", url},
 		"is empty":                {"serve", "--enqueue", "0", "--redis", ""},
 		"takes no arguments":      {"serve", "--enqueue", "--redis", url},
-		"a port or host:port":     {"serve", "--enqueue", url},
+		"a port or host:port":     {"serve", "--enqueue", "me:secret@localhost:1"},
 		"nothing to show":         {"serve", "--http", "0"},
 		"needs a token":           {"serve", "--http", "0.0.0.0:0", "--redis", live},
 		"at least 16 characters":  {"serve", "--http", "0.0.0.0:0", "--redis", live, "--token", "secret"},

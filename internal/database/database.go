@@ -7,7 +7,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 
@@ -28,6 +30,7 @@ type Database struct {
 	Family store.Family
 	SQL    *sql.DB
 	Pool   *pgxpool.Pool // behind SQL, on PostgreSQL
+	Absent bool          // it is an SQLite file that its first use will create
 }
 
 var (
@@ -130,8 +133,13 @@ func openSQLite(address string) (*Database, error) {
 	if path == ":memory:" {
 		return nil, errors.New("a database in memory is one connection's alone; give a file")
 	}
-	db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_txlock=immediate&"+query)
-	return &Database{Family: store.SQLite, SQL: db}, err
+	_, err := os.Stat(path)
+	absent := errors.Is(err, fs.ErrNotExist)
+	if absent { // the journal mode stays with a file, so that of somebody's own is left alone
+		query = "_pragma=journal_mode(WAL)&" + query
+	}
+	db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(10000)&_txlock=immediate&"+query)
+	return &Database{Family: store.SQLite, SQL: db, Absent: absent}, err
 }
 
 // Store is what the stores of all databases have in common.

@@ -11,7 +11,7 @@ import (
 
 // Address returns host:port for what a user has typed, on loopback if that has only a port.
 func Address(typed string) (string, error) {
-	if typed = strings.TrimSpace(typed); !strings.Contains(typed, ":") {
+	if typed = bare(typed); !strings.Contains(typed, ":") {
 		typed = ":" + typed
 	}
 	host, port, splitErr := net.SplitHostPort(typed)
@@ -20,6 +20,12 @@ func Address(typed string) (string, error) {
 		return "", errors.New("the address to listen on must be a port or host:port, such as 8080 or 127.0.0.1:8080")
 	}
 	return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), nil
+}
+
+// bare returns the host and port of what may have been copied from a browser.
+func bare(typed string) string {
+	typed = strings.ToLower(strings.TrimSpace(typed))
+	return strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(typed, "http://"), "https://"), "/")
 }
 
 // OnLoopback reports whether only this machine can reach a listener.

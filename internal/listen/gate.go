@@ -33,7 +33,7 @@ func (g Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func hostname(host string) string {
-	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: strings.TrimSpace(host)}).Hostname()), ".")
+	return strings.TrimSuffix((&url.URL{Host: bare(host)}).Hostname(), ".")
 }
 
 func (g Gate) answersTo(name string) bool {

@@ -11,7 +11,7 @@ import (
 func TestAnAddressWithoutAHostIsOnLoopback(t *testing.T) {
 	for given, want := range map[string]string{
 		"3721": "127.0.0.1:3721", ":3721": "127.0.0.1:3721", "0.0.0.0:3721": "0.0.0.0:3721", "[::1]:1": "[::1]:1", "localhost:1": "localhost:1",
-		"": "", "localhost": "", "localhost:": "", "65536": "", "::1": "", "secret@localhost:1": "",
+		"http://localhost:1/": "localhost:1", "": "", "localhost": "", "localhost:": "", "65536": "", "::1": "", "secret@localhost:1": "",
 	} {
 		got, err := Address(given)
 		assert.Equal(t, want, got, given)
@@ -30,7 +30,7 @@ func TestGateAnswersOnlyToItsNamesAndItsToken(t *testing.T) {
 		{"secret", "localhost", "Bearer secret"}: 200, {"secret", "localhost", "Basic bWU6c2VjcmV0"}: 200,
 		{"secret", "localhost", "Basic c2VjcmV0Og=="}: 401, {"secret", "evil.example.com", "Bearer secret"}: 403,
 	} {
-		gate := Gate{Hosts: []string{" Ops.Example.com", ""}, Token: r.token, Next: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})}
+		gate := Gate{Hosts: []string{" https://Ops.Example.com/", ""}, Token: r.token, Next: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})}
 		asked, answer := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil), httptest.NewRecorder()
 		asked.Host = r.host
 		asked.Header.Set("Authorization", r.authorization)

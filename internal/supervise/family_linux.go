@@ -2,9 +2,10 @@ package supervise
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -20,19 +21,20 @@ func dieWithParent(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = sys
 
 // members returns all living descendants of this process, whatever groups and sessions they have moved to.
 func (*family) members() (living []int) {
-	children, zombies := map[int][]int{}, map[int]bool{}
+	children, dead := map[int][]int{}, map[int]bool{}
 	files, _ := filepath.Glob("/proc/[0-9]*/stat") // the pattern is sound
 	for _, file := range files {
-		var pid, parent int
-		var state string
 		stat, _ := os.ReadFile(file) //nolint:gosec // it is empty if the process has just ended
-		// The name between the two is the process's own choice, and may have anything in it.
-		if _, err := fmt.Sscan(fmt.Sprintf("%s %s", filepath.Base(filepath.Dir(file)), stat[bytes.LastIndexByte(stat, ')')+1:]), &pid, &state, &parent); err == nil {
-			children[parent], zombies[pid] = append(children[parent], pid), state == "Z"
+		// The name before these is the process's own choice, and may have anything in it.
+		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 17 {
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
+			parent, _ := strconv.Atoi(fields[1])
+			state, threads := fields[0], fields[17] // a zombie's other threads may still run
+			children[parent], dead[pid] = append(children[parent], pid), state == "Z" && threads == "1"
 		}
 	}
 	for queue := children[os.Getpid()]; len(queue) > 0; queue = append(queue[1:], children[queue[0]]...) {
-		if !zombies[queue[0]] {
+		if !dead[queue[0]] {
 			living = append(living, queue[0])
 		}
 	}

@@ -18,10 +18,10 @@ func dieWithParent(*syscall.SysProcAttr) {}
 // members returns the command's process group if it has its own, or else the command.
 func (f *family) members() []int {
 	switch {
-	case f.group != 0:
-		return []int{-f.group}
-	case f.command != 0:
+	case f.command == 0:
+		return nil
+	case onTerminal():
 		return []int{f.command}
 	}
-	return nil
+	return []int{-f.command}
 }

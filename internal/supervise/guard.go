@@ -8,11 +8,12 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 )
 
-// strayGrace is how long what a command leaves behind has to end, if the command was asked to.
+// strayGrace is how long what a command leaves behind has to end, if the command was asked to end or was killed.
 const strayGrace = 2 * time.Second
 
 // guard runs a command as its orders say, and reports the result. The end of the orders is one to kill.
@@ -38,10 +39,18 @@ func attend(args, env []string, orders <-chan order) Result {
 	if first.Term <= now() {
 		return Result{Stopped: true}
 	}
-	cmd := exec.Command(args[0], args[1:]...) //nolint:gosec // running it is the point
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdin, os.Stdout, os.Stderr, append(os.Environ(), env...)
-	f, err := startFamily(cmd)
+	start := func(args []string) (*family, error) {
+		cmd := exec.Command(args[0], args[1:]...) //nolint:gosec // running it is the point
+		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdin, os.Stdout, os.Stderr, append(os.Environ(), env...)
+		return startFamily(cmd)
+	}
+	f, err := start(args)
+	if errors.Is(err, syscall.ENOEXEC) { // a script without #!, which a shell would run
+		f, err = start(append([]string{"sh", "-c", `"$0" "$@"`}, args...))
+	}
 	switch {
+	case errors.Is(err, exec.ErrNotFound) && strings.Contains(args[0], " "):
+		return Result{Code: notFound, Failure: err.Error() + "; to run a line of shell, put sh -c before it"}
 	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
 		return Result{Code: notFound, Failure: err.Error()}
 	case err != nil:
@@ -61,18 +70,18 @@ type watch struct {
 }
 
 func (w *watch) run() Result {
-	exited := make(chan int, 1)
+	exited := make(chan Result, 1)
 	go func() { exited <- w.family.wait() }()
 	for running := true; running; {
 		select {
-		case w.result.Code = <-exited:
-			running = false
+		case exit := <-exited:
+			w.result.Code, w.result.Signal, running = exit.Code, exit.Signal, false
 		case next, open := <-w.orders:
 			w.obey(next, open)
 		case <-w.enforce():
 		}
 	}
-	if w.asked && !w.result.Stopped {
+	if w.asked = w.asked || w.result.Signal != 0 || w.family.interrupted(); w.asked && !w.result.Stopped {
 		w.family.signalAll(syscall.SIGTERM)
 	}
 	for until := now() + strayGrace; (w.asked || w.result.Stopped) && w.family.alive(); w.enforce() {
@@ -94,12 +103,22 @@ func (w *watch) obey(next order, open bool) {
 	}
 	switch {
 	case next.Signal != 0:
-		w.asked = w.asked || Ends(next.Signal)
-		w.family.pass(next.Signal)
+		w.pass(next.Signal)
 	case w.result.Stopped:
 		w.plan.Kill = min(w.plan.Kill, next.Kill) // a command that has begun to stop gets no reprieve
 	default:
 		w.plan = next
+	}
+}
+
+// pass sends a signal where a terminal would, if it is one to end, and otherwise to the command alone.
+func (w *watch) pass(s syscall.Signal) {
+	if !Ends(s) || s == syscall.SIGHUP { // which also means "reload"
+		w.family.signal(s)
+		return
+	}
+	if w.asked = true; s == syscall.SIGTERM || !w.family.interrupted() {
+		w.family.signalAll(s)
 	}
 }
 

@@ -18,6 +18,9 @@ func now() time.Duration { return time.Duration(mono.Now()) }
 // GuardIfAsked does nothing: on Windows the guard is a goroutine.
 func GuardIfAsked() {}
 
+// DieOfInterrupt does nothing: no shell on Windows looks for that.
+func DieOfInterrupt() {}
+
 func startGuard(c Command) (orders io.WriteCloser, report io.Reader, wait func() error, err error) {
 	theirOrders, orders := io.Pipe()
 	report, theirReport := io.Pipe()
@@ -33,12 +36,14 @@ type family struct{ cmd *exec.Cmd }
 
 func startFamily(cmd *exec.Cmd) (*family, error) { return &family{cmd}, cmd.Start() }
 
-func (f *family) wait() int {
+func (f *family) wait() Result {
 	_ = f.cmd.Wait() // the exit code tells
-	return f.cmd.ProcessState.ExitCode()
+	return Result{Code: f.cmd.ProcessState.ExitCode()}
 }
 
-func (*family) pass(syscall.Signal) {}
+func (*family) interrupted() bool { return false }
+
+func (*family) signal(syscall.Signal) {}
 
 func (*family) signalAll(syscall.Signal) bool { return false }
 

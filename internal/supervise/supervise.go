@@ -38,9 +38,10 @@ type Command struct {
 
 // Result says how a command has ended.
 type Result struct {
-	Code    int    // as a shell would give it
-	Stopped bool   // because of the lease
-	Failure string // why it did not start
+	Code    int            // as a shell would give it
+	Signal  syscall.Signal // that killed it, or 0
+	Stopped bool           // because of the lease
+	Failure string         // why it did not start
 }
 
 // order is a message to the guard. Its times are on the clock of now, which all processes share.

@@ -20,7 +20,7 @@ const (
 	firstWait = time.Second            // of a request, for a value that has never been read
 	freshWait = 250 * time.Millisecond // for a new value, if the last came quickly
 	linger    = 3 * time.Second        // work that nobody has asked about for so long is stopped
-	silence   = 3 * time.Second        // a read that is so much later than usual is reported
+	silence   = 3 * time.Second        // a lookup that is so much later than usual is reported
 
 	lookupTimeout = 10 * time.Second
 	scanTimeout   = 2 * time.Minute
@@ -59,11 +59,10 @@ type entry struct {
 	flight *flight // or nil
 
 	data  json.RawMessage
-	dated time.Time // when the read of data began
-	// Of the last read.
-	err   error
-	ended time.Time
-	took  time.Duration
+	dated time.Time     // when the read of data began
+	err   error         // of the last read
+	ended time.Time     // of the last read
+	cost  time.Duration // how long a read is reckoned to take
 }
 
 // flight is a read under way.
@@ -109,7 +108,7 @@ func (c *cache) get(ctx context.Context, key string, effort effort, load loader)
 // entry finds or adds one, and drops those that are no longer wanted.
 func (c *cache) entry(key string, effort effort) *entry {
 	maps.DeleteFunc(c.entries, func(_ string, e *entry) bool {
-		return time.Since(e.asked) > keep && time.Since(e.ended) > e.took*restRatio
+		return time.Since(e.asked) > keep && time.Since(e.ended) > e.cost*restRatio
 	})
 	e := c.entries[key]
 	if e == nil {
@@ -141,17 +140,16 @@ func (c *cache) drop(key string) {
 
 // rest returns how long e must wait after its last read.
 func (c *cache) rest(e *entry) time.Duration {
-	// The time that it takes to notice an outage costs the source nothing.
-	if e.took <= quick || e.err != nil && (e.effort == lookup || errors.Is(e.err, holdfast.ErrUnavailable)) {
+	if e.cost <= quick || e.outage() {
 		return minRest
 	}
 	var slow time.Duration
 	for _, other := range c.entries {
-		if other.took > quick && time.Since(other.asked) < linger {
+		if other.cost > quick && time.Since(other.asked) < linger {
 			slow++
 		}
 	}
-	return e.took * restRatio * slow
+	return e.cost * restRatio * slow
 }
 
 func (c *cache) start(e *entry, load loader) {
@@ -172,10 +170,28 @@ func (c *cache) start(e *entry, load loader) {
 		if err == nil && e.err != nil && e.effort == lookup {
 			c.recovered()
 		}
-		if e.err, e.ended, e.took = err, time.Now(), took; err == nil {
-			e.data, e.dated = data, e.ended.Add(-took)
-		}
+		e.record(data, took, err)
 	}()
+}
+
+func (e *entry) record(data json.RawMessage, took time.Duration, err error) {
+	first := e.ended.IsZero()
+	if e.err, e.ended = err, time.Now(); err == nil {
+		e.data, e.dated = data, e.ended.Add(-took)
+	}
+	switch {
+	case e.outage():
+	case first && e.effort == scan:
+		e.cost = took
+	default: // one read that sat through a stall must not freeze the page for minutes
+		e.cost = min(took, max(quick, 2*e.cost))
+	}
+}
+
+// outage reports whether the last read failed for want of an answer, which has cost the source nothing.
+// A scan of the database may instead have failed because it is too much work.
+func (e *entry) outage() bool {
+	return e.err != nil && (e.effort == lookup || errors.Is(e.err, holdfast.ErrUnavailable))
 }
 
 func (c *cache) run(ctx context.Context, effort effort, load loader) (data json.RawMessage, took time.Duration, err error) {
@@ -196,7 +212,7 @@ func (c *cache) run(ctx context.Context, effort effort, load loader) (data json.
 func (c *cache) await(ctx context.Context, e *entry, f *flight) {
 	wait := firstWait
 	if !e.ended.IsZero() {
-		if wait = freshWait - time.Since(f.began); e.took > quick {
+		if wait = freshWait - time.Since(f.began); e.cost > quick {
 			return
 		}
 	}
@@ -220,7 +236,7 @@ func (e *entry) reading() reading {
 	}
 	if e.err != nil {
 		r.Error = text(e.err.Error())
-	} else if f := e.flight; f != nil && time.Since(f.began) > silence+3*e.took {
+	} else if f := e.flight; f != nil && e.effort == lookup && time.Since(f.began) > silence+3*e.cost {
 		r.Error = text(fmt.Sprintf("no answer for %d s", int(time.Since(f.began).Seconds())))
 	}
 	return r
@@ -229,7 +245,7 @@ func (e *entry) reading() reading {
 // recovered has the scans start afresh, since an outage may have left them stuck, or resting for long.
 func (c *cache) recovered() {
 	for key, e := range c.entries {
-		if e.effort == scan && e.reading().Error != "" {
+		if e.effort == scan && (e.err != nil || e.flight != nil && time.Since(e.flight.began) > lookupTimeout/2) {
 			c.drop(key)
 		}
 	}
@@ -240,7 +256,7 @@ func (c *cache) changed() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for key, e := range c.entries {
-		if e.effort == lookup || !e.ended.IsZero() && e.took <= quick {
+		if e.effort == lookup || !e.ended.IsZero() && e.cost <= quick {
 			c.drop(key)
 		}
 	}

@@ -88,7 +88,12 @@ func (fs *feeds) join(name string) (*feed, error) {
 	f := &feed{id: rand.Text(), idle: time.AfterFunc(linger, cancel)}
 	fs.open[name] = f
 	go func() {
-		f.run(ctx, fs.factory, name)
+		f.run(ctx, func() (subscription, error) {
+			if name == "" {
+				return fs.factory.Subscribe(ctx)
+			}
+			return fs.factory.Subscribe(ctx, name)
+		})
 		fs.mu.Lock()
 		defer fs.mu.Unlock()
 		delete(fs.open, name)
@@ -122,13 +127,15 @@ func (f *feed) since(cursor string) (r reading, err error) {
 	return r, err
 }
 
-func (f *feed) run(ctx context.Context, factory *holdfast.Factory, name string) {
-	var names []string
-	if name != "" {
-		names = []string{name}
-	}
+type subscription interface {
+	Events() <-chan holdfast.Event
+	Err() error
+	Close()
+}
+
+func (f *feed) run(ctx context.Context, subscribe func() (subscription, error)) {
 	for ctx.Err() == nil {
-		sub, err := factory.Subscribe(ctx, names...)
+		sub, err := subscribe()
 		if err == nil {
 			f.set(true, nil)
 			err = f.relay(sub)
@@ -164,7 +171,7 @@ func (s *second) admit(kind holdfast.EventKind) bool {
 }
 
 // relay adds events until the subscription fails, or until there is a flood, for which it returns nil.
-func (f *feed) relay(sub *holdfast.Subscription) error {
+func (f *feed) relay(sub subscription) error {
 	var s second
 	account := func() {
 		if s.skipped > 0 {

@@ -1,6 +1,6 @@
 // Builds elements, and brings the page into line with them. No string is ever parsed as HTML.
 
-const handlers = ['onclick', 'oninput', 'onchange', 'onsubmit'];
+const handlers = ['onclick', 'oninput', 'onchange'];
 
 function build(element, classes, content) {
   if (classes.length) element.classList.add(...classes);
@@ -71,6 +71,6 @@ function update(old, fresh) {
   const {value, checked} = fresh;
   patch(old, [...fresh.childNodes]);
   if (old.type === 'checkbox') old.checked = checked;
-  else if (old.matches('input, select') && !hasFocus(old) && !old.typing) old.value = value;
+  else if (old.matches('input, select:not(:focus)') && !old.typing && old.value !== value) old.value = value;
   return old;
 }

@@ -12,7 +12,7 @@ const modes = {S: 'shared', E: 'exclusive', X: 'exclusive once', O: 'optimistic'
 export function terms(kind, {permits, mode, argument}) {
   if (kind === 'semaphore') return permits > 0 && plural(permits, 'permit');
   const fields = argument.map((field, i) => [i > 0 && quiet(' / '), field === null ? h('em.quiet', 'any') : shown(field)]);
-  return [fields, ' ', quiet(modes[mode] ?? mode)];
+  return [mode && tag(modes[mode], 'plain'), ' ', fields];
 }
 
 const notes = {
@@ -28,12 +28,12 @@ const keeping = most => (old, {rows, next, live}) =>
 function lines({rows, live}, all) {
   const part = (event, i) => event.kind.split('.')[i];
   const drawn = table(rows, event => event.key, [
-    ['Time', 'code', event => quiet(clock(event.at))],
-    ['Event', '', event => notes[event.kind] ? h('em.note', notes[event.kind](event.count)) : tag(part(event, 1))],
+    ['Time', 'code snug', event => quiet(clock(event.at))],
+    ['Event', 'snug', event => notes[event.kind] ? h('em.note', notes[event.kind](event.count)) : tag(part(event, 1))],
     all && ['Lock', 'wide', event => event.name && named('lock', event.name)],
-    ['Owner', all ? 'wide minor' : 'wide', event => shown(event.owner)],
+    ['Owner', all ? 'wide minor' : 'widest', event => shown(event.owner)],
     all && ['Terms', 'wide minor', event => event.id && terms(part(event, 0), event)],
-    all && ['Token', 'code minor', event => event.id && quiet(event.token)],
+    all && ['Token', 'code minor snug', event => event.id && quiet(event.token)],
   ], live ? 'Listening. Nothing has happened yet.' : 'Connecting…');
   // A note takes the rest of its row.
   for (const {parentNode: cell} of drawn.querySelectorAll('em.note')) {

@@ -7,7 +7,7 @@ import {use} from './poll.js';
 import {href} from './route.js';
 import {block, indent, shown} from './text.js';
 
-const when = at => at > 0 && [stamp(at), ' ', quiet(relative(at))];
+const when = at => at > 0 && [stamp(at), quiet(' · ', relative(at))];
 
 const facts = job => h('dl', [
   ['Name', named('jobs', job.name)],

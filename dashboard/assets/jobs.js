@@ -9,17 +9,17 @@ import {href, varied} from './route.js';
 import {has} from './server.js';
 import {decode, encode, plain, shown} from './text.js';
 
-const states = ['due', 'running', 'delayed', 'parked', 'completed', 'cancelled', 'failed'];
+const states = ['due', 'delayed', 'parked', 'running', 'completed', 'failed', 'cancelled'];
 
 export const stateTag = job => job.cancelling ? tag('cancelling') : tag(job.state);
 export const jobAction = job => job.state !== 'completed' && action(job.finished ? 'retry' : 'cancel', job);
 export const jobLink = id => h('a', {href: href('job', {id})}, `#${id}`);
 
-export const jobTable = (rows, otherwise) => table(rows, job => job.id, [
-  ['Job', 'code', job => jobLink(job.id)],
-  ['Name', 'wide', job => named('jobs', job.name)],
-  rows.some(job => job.jobID) && ['Job id', 'wide minor', job => shown(job.jobID)],
-  ['State', '', stateTag],
+export const jobTable = (rows, otherwise, oneName = false) => table(rows, job => job.id, [
+  ['Job', 'code snug', job => jobLink(job.id)],
+  !oneName && ['Name', 'wide', job => named('jobs', job.name)],
+  rows.some(job => job.jobID) && ['Job id', oneName ? 'wide' : 'wide minor', job => shown(job.jobID)],
+  ['State', 'snug', stateTag],
   ['Last error', 'widest minor', job => h('span.quiet', {title: plain(job.lastError)}, shown(job.lastError))],
   ['Attempts', 'number minor', job => count(job.attempts)],
   [rows.every(job => job.finished) ? 'Finished' : rows.some(job => job.finished) ? 'Due or finished' : 'Due', 'number minor', job => relative(job.finished || job.due)],
@@ -43,7 +43,7 @@ export function jobs({name = '', state = '', job = '', span, after}) {
     name ? heading([crumb('jobs', 'Jobs'), shown(name)], pause && [tag('paused'), quiet(relative(pause.since))],
       h('div.buttons', action('retry-failed', {name}), action(pause ? 'resume' : 'pause', {name}))) : heading('Jobs'),
     throughput(span, name),
-    panel('jobs', h('span.unseen', 'Jobs'), use('jobs', {name, state, job, after}), ({rows, next}) => [jobTable(rows, otherwise), pager(after, next)],
+    panel('jobs', h('span.unseen', 'Jobs'), use('jobs', {name, state, job, after}), ({rows, next}) => [jobTable(rows, otherwise, !!name), pager(after, next)],
       choices('State', 'state', state, [['', 'all'], ...states.map(state => [state, state, ' ', total(state)])]),
       nameChoice(name, counts ?? []), search('job', job, 'Job id or #number')),
   ];

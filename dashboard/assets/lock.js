@@ -4,13 +4,13 @@ import {h} from './dom.js';
 import {feed, terms} from './events.js';
 import {number, precise} from './format.js';
 import {kind} from './locks.js';
-import {crumb, empty, heading, panel, quiet, table, tag, tiles} from './parts.js';
+import {crumb, empty, heading, panel, quiet, table, tag, tile, tiles} from './parts.js';
 import {use} from './poll.js';
 import {shown} from './text.js';
 
-const priorities = {'-100': quiet.bind(null, 'low'), 0: quiet.bind(null, 'normal'), 100: tag.bind(null, 'high', 'running')};
+const priorities = {'-100': () => quiet('low'), 0: () => quiet('normal'), 100: () => h('strong', 'high')};
 const cut = (rows, all) => all > rows.length && empty(`These are the first ${number(rows.length)} of ${number(all)}.`);
-const termsColumn = lock => lock.kind !== 'mutex' && [{semaphore: 'Permits', rwmutex: 'Mode'}[lock.kind] ?? 'Object', 'wrap', stake => terms(lock.kind, stake)];
+const termsColumn = lock => lock.kind !== 'mutex' && [{semaphore: 'Permits', rwmutex: 'Mode'}[lock.kind] ?? 'Object', 'wrap', stake => lock.kind === 'semaphore' ? number(stake.permits) : terms(lock.kind, stake)];
 
 function holders(lock) {
   const longest = Math.max(15_000, ...lock.holders.map(holder => holder.left));
@@ -37,10 +37,10 @@ export function lock({name = ''}) {
   return [
     heading([crumb('locks', 'Locks'), shown(name)], data && tag(kind(data) || 'idle', 'plain'), h('div.buttons', action('reset', {name}))),
     tiles(
-      {label: 'Holders', value: data && number(data.holding)},
-      {label: 'Waiters', value: data && number(data.waiting), tone: data?.waiting && 'warning'},
-      data?.kind === 'semaphore' && {label: 'Permits free', value: `${number(data.available)} of ${number(data.size)}`},
-      {label: 'Observers', value: data && number(data.observing)}),
+      tile('Holders', reading, () => ({value: number(data.holding)})),
+      tile('Waiters', reading, () => ({value: number(data.waiting), tone: data.waiting && 'warning'})),
+      data?.kind === 'semaphore' && tile('Permits free', reading, () => ({value: `${number(data.available)} of ${number(data.size)}`})),
+      tile('Observers', reading, () => ({value: number(data.observing)}))),
     panel('holders', 'Holders', reading, holders),
     h('div.pair', panel('queue', 'Queue, in grant order', reading, queue), name && feed(name)),
   ];

@@ -4,7 +4,7 @@ import {h} from './dom.js';
 import {duration, number, plural, sum} from './format.js';
 import {jobTable} from './jobs.js';
 import {lockTable} from './locks.js';
-import {count, empty, heading, named, pager, panel, search, table, tag, tiles} from './parts.js';
+import {count, empty, heading, named, pager, panel, search, table, tag, tile, tiles} from './parts.js';
 import {use} from './poll.js';
 import {href} from './route.js';
 import {has} from './server.js';
@@ -12,13 +12,9 @@ import {has} from './server.js';
 const pageSize = 25;
 const late = 60_000;
 
-function lockTile({data}) {
-  const more = data?.next ? '+' : '';
-  return {
-    label: 'Waiting for locks', link: href('locks', {contended: '1'}), tone: data?.rows.length && 'warning',
-    value: data && number(sum(data.rows, lock => lock.waiting)) + more, note: data && `on ${more && 'over '}${plural(data.rows.length, 'lock')}`,
-  };
-}
+const lockTile = reading => tile('Waiting for locks', reading, ({rows, next}) => ({
+  value: number(sum(rows, lock => lock.waiting)) + (next && '+'), note: `on ${next && 'over '}${plural(rows.length, 'lock')}`, tone: rows.length && 'warning',
+}), href('locks', {contended: '1'}));
 
 function contended(reading, brief) {
   const most = brief ? 6 : pageSize;
@@ -28,19 +24,23 @@ function contended(reading, brief) {
 }
 
 function jobTiles() {
-  const [{data}, {data: workers}] = [use('counts'), use('workers')];
-  const total = state => data && sum(data, row => row[state]);
-  const tile = (label, state, note, tone) => ({label, value: data && number(total(state)), note: data && note, tone, link: href('jobs', {state})});
-  const oldest = data?.reduce((most, row) => Math.max(most, row.oldest), 0);
-  const alive = workers?.filter(worker => worker.alive).length;
+  const reading = use('counts');
+  const total = state => number(sum(reading.data, row => row[state]));
+  const counted = (label, state, more) => tile(label, reading, rows => ({value: total(state), ...more(rows)}), href('jobs', {state}));
   return [
-    tile('Jobs due', 'due', oldest ? `oldest for ${duration(oldest)}` : 'none waiting', oldest > late && 'warning'),
-    tile('Running', 'running', data && `${number(total('delayed'))} delayed, ${number(total('parked'))} parked`),
-    tile('Failed', 'failed', data && `in ${plural(data.filter(row => row.failed).length, 'name')}`, total('failed') && 'danger'),
-    {
-      label: 'Workers', value: alive, link: href('workers'), tone: alive === 0 && 'danger',
-      note: workers && (alive < workers.length ? `${workers.length - alive} dead` : alive ? 'all alive' : 'none running'),
-    },
+    counted('Jobs due', 'due', rows => {
+      const oldest = rows.reduce((most, row) => Math.max(most, row.oldest), 0);
+      return {note: oldest ? `oldest for ${duration(oldest)}` : 'none waiting', tone: oldest > late && 'warning'};
+    }),
+    counted('Running', 'running', () => ({note: `${total('delayed')} delayed, ${total('parked')} parked`})),
+    counted('Failed', 'failed', rows => {
+      const failing = rows.filter(row => row.failed).length;
+      return {note: failing ? `under ${plural(failing, 'name')}` : 'none', tone: failing && 'danger'};
+    }),
+    tile('Workers', use('workers'), workers => {
+      const alive = workers.filter(worker => worker.alive).length;
+      return {value: number(alive), note: alive < workers.length ? `${workers.length - alive} dead` : alive ? 'all alive' : 'none running', tone: !alive && 'danger'};
+    }, href('workers')),
   ];
 }
 
@@ -56,12 +56,12 @@ function names({search: typed = '', span, after}) {
     const rows = [...counted, ...idle].filter(row => row.name.toLowerCase().includes(typed.trim().toLowerCase()));
     const from = Math.max(0, parseInt(after) || 0);
     return [table(rows.slice(from, from + pageSize), row => row.name, [
-      ['Name', 'wide', row => h('span.tagged', named('jobs', row.name), paused.has(row.name) && tag('paused'))],
-      ['Throughput', 'minor', row => chart && sparkline(stepsOf(chart, row.name))],
+      ['Name', 'wide third', row => h('span.tagged', named('jobs', row.name), paused.has(row.name) && tag('paused'))],
+      ['Throughput', 'minor trend', row => chart && sparkline(stepsOf(chart, row.name))],
       column('Due', ''),
       ['Oldest', 'number minor', row => row.oldest ? h(row.oldest > late ? 'span.count.warning' : 'span', duration(row.oldest)) : h('span.zero', '–')],
-      column('Running', ''), column('Delayed', 'minor'), column('Parked', 'minor'), column('Completed', 'minor'), column('Cancelled', 'minor'),
-      column('Failed', '', 'danger'),
+      column('Delayed', 'minor'), column('Parked', 'minor'), column('Running', ''),
+      column('Completed', 'minor'), column('Failed', '', 'danger'), column('Cancelled', 'minor'),
     ], typed ? 'No name matches.' : 'There are no jobs.'), pager(after, from + pageSize < rows.length && `${from + pageSize}`, plural(rows.length, 'name'))];
   }, search('search', typed, 'Search names'));
 }
@@ -71,7 +71,7 @@ export function overview(params) {
   const locks = has.locks && use('locks', {contended: '1'});
   return [
     h('h1.unseen', 'Overview'),
-    tiles(locks && lockTile(locks), ...has.jobs ? jobTiles() : []),
+    tiles(locks && lockTile(locks), has.jobs && jobTiles()),
     h('div.pair', has.jobs && throughput(params.span), locks && contended(locks, has.jobs)),
     has.jobs && names(params),
     has.jobs && failures(),

@@ -35,8 +35,14 @@ export function table(rows, key, columns, otherwise) {
     h('tbody', rows.map((row, i) => h('tr', {key: key(row)}, columns.map(([, classes, draw]) => h(cell('td', classes), draw(row, i)))))));
 }
 
-export const tiles = (...all) => h('div.tiles', all.filter(Boolean).map(({label, value, note, tone, link}) =>
-  h(link ? 'a.tile' : 'div.tile', {key: label, href: link}, h('span.label', label), h(`strong.${tone || 'plain'}`, value ?? '–'), h('span.note', note))));
+export const tiles = (...all) => h('div.tiles', all);
+
+/** One figure, which draw makes of a reading's data as {value, note, tone}. */
+export function tile(label, reading, draw, link = null) {
+  const {value = '–', note, tone} = reading.data ? draw(reading.data) : {};
+  return h(`${link ? 'a' : 'div'}.tile${reading.error ? '.stale' : ''}`, {key: label, href: link},
+    h('span', label), h(`strong.${tone || 'plain'}`, value), link && h('span', note ?? '\u00a0'));
+}
 
 /** Links of which one is the present choice. Each is [value, ...content]. */
 export const choices = (label, param, chosen, all) => h('nav.choices', {'aria-label': label},

@@ -41,6 +41,9 @@ export const decode = text => text.replace(sequence, bytes => {
   }
 });
 
+// Go writes these in place of three plain characters.
+const forHTML = {'\\u003c': '<', '\\u003e': '>', '\\u0026': '&'};
+
 /** Indents JSON without parsing it, which would round its numbers. Anything else stays as it is. */
 export function indent(json) {
   try {
@@ -56,7 +59,7 @@ export function indent(json) {
       case '}': case ']': depth--; return line() + token;
       case ',': return token + line();
       case ':': return ': ';
-      default: return token.trim();
+      default: return token.trim().replace(/\\u00(?:3c|3e|26)|\\./g, escaped => forHTML[escaped] ?? escaped);
     }
   });
 }

@@ -8,7 +8,7 @@ import {shown} from './text.js';
 export const workers = () => [
   heading('Workers'),
   panel('workers', 'Oldest first', use('workers'), rows => table(rows, w => w.id, [
-    ['Process', '', w => shown(w.label)],
+    ['Process', 'wide third', w => shown(w.label)],
     ['Id', 'code minor', w => quiet(w.id)],
     ['State', '', w => tag(w.alive ? 'alive' : 'dead')],
     ['Handles', 'wrap minor', w => h('span.list', w.names.map(name => named('jobs', name)))],

@@ -21,8 +21,9 @@ const (
 	maxFeeds  = 64
 
 	// Redis pays for each event that it sends. So after floodRate in a second, a feed unsubscribes for floodRest.
+	// That is long, since subscribing to all locks again has Redis look at each of them.
 	floodRate = 2000
-	floodRest = 10 * time.Second
+	floodRest = 30 * time.Second
 )
 
 // Besides holdfast.Gap, two kinds of line say what a feed has left out.

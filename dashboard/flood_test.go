@@ -47,10 +47,10 @@ func follow(t *testing.T, rate time.Duration) (f *feed, sent int) {
 
 func TestAFloodMakesTheFeedUnsubscribeAndSaySo(t *testing.T) {
 	f, sent := follow(t, 100_000)
-	assert.Equal(t, 6*floodRate, sent, "of six million")
+	assert.Equal(t, 2*floodRate, sent, "of six million")
 	last := f.lines[len(f.lines)-2:]
 	assert.Equal(t, []holdfast.EventKind{skipped, resting}, convert(last, func(l line) holdfast.EventKind { return l.Kind }))
-	assert.Equal(t, []int{floodRate - feedRate, 10}, convert(last, func(l line) int { return l.Count }))
+	assert.Equal(t, []int{floodRate - feedRate, 30}, convert(last, func(l line) int { return l.Count }))
 }
 
 func TestABusyFeedGoesOnListeningAndStaysSmall(t *testing.T) {

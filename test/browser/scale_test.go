@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -24,25 +26,28 @@ import (
 var scale = flag.Bool("scale", false, "time the pages with 100,000 locks and a million jobs")
 
 // crowdOfLocks holds 100,000 mutexes, of which ten have a waiter.
-func crowdOfLocks(t *testing.T) *holdfast.Factory {
+func crowdOfLocks(t *testing.T) (addr string) {
 	if len(testserver.Installed()) == 0 {
 		testserver.Missing(t, "redis-server")
 	}
-	f := factoryAt(t, testserver.Use(t)(testserver.Installed()[0].Start()).Addr)
+	addr = testserver.Use(t)(testserver.Installed()[0].Start()).Addr
+	f := factoryAt(t, addr)
 	var holders sync.WaitGroup
 	for i := range 100 {
 		holders.Go(func() {
 			for j := range 1000 {
-				_, err := f.Mutex(fmt.Sprint("order:", i*1000+j)).Lock(t.Context())
+				_, err := f.Mutex(fmt.Sprint("order:", i*1000+j)).Lock(t.Context(), holdfast.WithFixedTTL(time.Hour))
 				assert.NoError(t, err)
 			}
 		})
 	}
 	holders.Wait()
+	f.Close() // which leaves them in Redis
+	f = factoryAt(t, addr)
 	for i := range 10 {
 		queue(t, f, fmt.Sprint("order:", i), "waiter", 0)
 	}
-	return f
+	return addr
 }
 
 // crowdOfJobs has ten names. Half of its jobs are due, and half have finished in the last hour.
@@ -78,7 +83,8 @@ func TestPageTimesAtScale(t *testing.T) {
 	if !*scale {
 		t.Skip("a measurement, which -scale runs")
 	}
-	f, box := crowdOfLocks(t), crowdOfJobs(t)
+	addr, box := crowdOfLocks(t), crowdOfJobs(t)
+	f := factoryAt(t, addr)
 	var current atomic.Pointer[http.Handler]
 	restart := func() { current.Store(new(dashboard.New(dashboard.WithLocks(f), dashboard.WithJobs(box)))) }
 	restart()
@@ -103,23 +109,31 @@ func TestPageTimesAtScale(t *testing.T) {
 		t.Logf("%-30s first viewer %5.0f ms, next viewer %4.0f ms", view, median(first), median(later))
 	}
 
-	rates := map[string][]float64{}
-	for range 3 {
-		for _, view := range []string{"events", "overview", "none"} {
-			p.visit(view)
-			rates[view] = append(rates[view], lockRate(t, f))
-		}
+	for _, view := range []string{"none", "overview", "events"} {
+		p.visit(view)
+		before := processorTime(t, addr)
+		locks := keepLocking(t, f)
+		t.Logf("%-30s %.0f locks, each with %.1f µs of Redis's processor time", view, locks, (processorTime(t, addr)-before)*1e6/locks)
 	}
-	for view, measured := range rates {
-		t.Logf("%-30s %.0f locks a second, of %.0f", view, median(measured), measured)
+}
+
+// processorTime returns the seconds that Redis has used, which other load on the machine changes less than it does a rate.
+func processorTime(t *testing.T, addr string) (seconds float64) {
+	rdb := redis.NewClient(&redis.Options{Addr: addr})
+	defer rdb.Close()
+	for _, field := range []string{"used_cpu_user", "used_cpu_sys"} {
+		part, err := strconv.ParseFloat(rdb.InfoMap(t.Context(), "cpu").Item("CPU", field), 64)
+		require.NoError(t, err)
+		seconds += part
 	}
+	return seconds
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// lockRate has 64 goroutines each lock and release a mutex of its own, for longer than the feed's rest.
-func lockRate(t *testing.T, f *holdfast.Factory) float64 {
-	const length = 11 * time.Second
+// keepLocking has 64 goroutines each lock and release a mutex of its own, for longer than the feed's rest, and counts the locks.
+func keepLocking(t *testing.T, f *holdfast.Factory) float64 {
+	const length = 31 * time.Second
 	var done atomic.Int64
 	var lockers sync.WaitGroup
 	for i := range 64 {
@@ -131,5 +145,5 @@ func lockRate(t *testing.T, f *holdfast.Factory) float64 {
 		})
 	}
 	lockers.Wait()
-	return float64(done.Load()) / length.Seconds()
+	return float64(done.Load())
 }

@@ -203,6 +203,11 @@ func (c *cache) run(ctx context.Context, effort effort, load loader) (data json.
 	}
 	ctx, cancel := context.WithTimeout(ctx, [...]time.Duration{lookup: lookupTimeout, scan: scanTimeout}[effort])
 	defer cancel()
+	defer func() { // as net/http would, if this were the request's goroutine
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the read panicked: %v", cause)
+		}
+	}()
 	began := time.Now()
 	data, err = load(ctx)
 	return data, time.Since(began), err

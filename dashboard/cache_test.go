@@ -163,6 +163,13 @@ func TestAReadThatNobodyWantsIsStopped(t *testing.T) {
 	})
 }
 
+func TestAPanicInAReadIsAnError(t *testing.T) {
+	inBubble(t, func(t *testing.T, c *cache, _ *source) {
+		r := c.get(t.Context(), "k", scan, func(context.Context) (json.RawMessage, error) { panic("a driver's bug") })
+		assert.Contains(t, r.Error, "a driver's bug")
+	})
+}
+
 func TestAnActionRenewsQuickReadsButNotSlowOnes(t *testing.T) {
 	inBubble(t, func(t *testing.T, c *cache, s *source) {
 		slow := &source{takes: 500 * time.Millisecond}

@@ -142,6 +142,9 @@ func (f *feed) run(ctx context.Context, subscribe func() (subscription, error)) 
 			err = f.relay(sub)
 			sub.Close()
 		}
+		if ctx.Err() != nil {
+			return
+		}
 		f.set(false, err)
 		rest := minRest
 		if err == nil {

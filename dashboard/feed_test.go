@@ -28,8 +28,8 @@ type feed struct {
 	Live bool
 }
 
-func listen(t *testing.T, h http.Handler) feed {
-	return await(t, h, "events", func(f feed) bool { return f.Live })
+func listen(t *testing.T, h http.Handler) {
+	await(t, h, "events", func(f feed) bool { return f.Live })
 }
 
 func TestTheFeedAccountsForWhatItSkipsAndKeepsRareEvents(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -53,8 +54,8 @@ func newBox(t *testing.T) *outbox.Box {
 // ask takes headers as names and values in turn.
 func ask(h http.Handler, method, target string, headers ...string) *httptest.ResponseRecorder {
 	r, w := httptest.NewRequest(method, target, nil), httptest.NewRecorder()
-	for i := 0; i < len(headers); i += 2 {
-		r.Header.Set(headers[i], headers[i+1])
+	for header := range slices.Chunk(headers, 2) {
+		r.Header.Set(header[0], header[1])
 	}
 	h.ServeHTTP(w, r)
 	return w

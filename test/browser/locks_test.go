@@ -44,18 +44,27 @@ func TestFindingALockAndReadingItsQueue(t *testing.T) {
 	assert.Equal(t, []string{"cy", "ben"}, p.texts("[data-panel=queue] bdi"))
 	assert.Empty(t, p.texts("main button"), "it is read-only")
 
+	for range 60 {
+		_, err := f.Semaphore("pool", 60).Acquire(t.Context(), 1)
+		require.NoError(t, err)
+	}
 	p.press("header a", "Events")
 	p.see("main", "Listening")
 	require.NoError(t, lease.Release(t.Context()))
 	p.count("tbody tr", 2)
 	assert.Equal(t, []string{"granted", "released"}, p.texts("tbody .tag"))
+	require.NoError(t, f.Reset(t.Context(), "pool"))
+	p.see("td", "Skipped")
+	p.press("main a", "Stop")
+	p.see("h2", "Stopped")
+	p.see("td", "pool")
 }
 
 func TestAnOddNameShowsAsTextAndCanBeReset(t *testing.T) {
 	t.Parallel()
 	const (
-		name  = "<img src=x>&a=%41+#\u202eé😀\x00\n\xff\xed\xa0\x80\xc3"
-		shown = `<img src=x>&a=%41+#\u{202E}é😀\x00\n\xFF\xED\xA0\x80\xC3`
+		name  = "<img src=x>&a=%41+#\u202eé📦\x00\n\xff\xed\xa0\x80\xc3"
+		shown = `<img src=x>&a=%41+#\u{202E}é📦\x00\n\xFF\xED\xA0\x80\xC3`
 	)
 	f := newFactory(t)
 	lease := hold(t, f, name, holdfast.WithOwner("<b>\x1b[31m"))

@@ -24,8 +24,10 @@ type Job[T any] struct {
 	Attempt, MaxAttempts int
 	// CreatedAt and DueAt, from which this attempt could have started, are by the database's clock.
 	CreatedAt, DueAt time.Time
-	Priority         Priority
-	Metadata         Metadata // or nil
+	// Lag is how long the attempt has waited to start, since it was due or else enqueued.
+	Lag      time.Duration
+	Priority Priority
+	Metadata Metadata // or nil
 }
 
 // Handle has this process's worker run fn for each job of this name. A job runs at
@@ -112,13 +114,13 @@ func (r *runner[T]) call(ctx context.Context, turn *worker.Turn, job *Job[T]) er
 		defer cancel()
 		ctx = worker.Heedful{Context: timed, Source: ctx}
 	}
-	turn.Started = true
+	turn.Started, job.Lag = true, turn.Lag()
 	r.box.audience.publish(JobStarted, &turn.Result)
 	if len(r.box.aroundHandler) == 0 {
 		return r.fn(ctx, job)
 	}
 	raw := jobOf[json.RawMessage](turn.Job, r.spec.MaxAttempts)
-	raw.Payload = turn.Job.Payload
+	raw.Payload, raw.Lag = turn.Job.Payload, job.Lag
 	return through(ctx, r.box.aroundHandler, raw, func(ctx context.Context) (err error) {
 		defer catch(&err)
 		return r.fn(ctx, job)

@@ -25,6 +25,12 @@ func Snooze(d time.Duration) error {
 	return &verdictError{outcome: store.Snoozed, delay: clamp(d), cause: fmt.Errorf("snoozed for %v", d)}
 }
 
+// IsSnooze reports whether a handler that returns err has its job snoozed. It is for middleware.
+func IsSnooze(err error) bool { return verdictOf(err).outcome == store.Snoozed }
+
+// IsPermanent reports whether a handler that returns err fails its job for good. It is for middleware.
+func IsPermanent(err error) bool { return verdictOf(err).outcome == store.Failed }
+
 // verdictError is an error that says what is to become of its job.
 type verdictError struct {
 	outcome store.Outcome

@@ -93,7 +93,7 @@ func (c *consumer) handle(ctx context.Context, job *outbox.Job[json.RawMessage],
 	if job.JobID != "" {
 		span.SetAttributes(text(keyJobID, job.JobID))
 	}
-	c.lag.Record(ctx, lag(job, start).Seconds(), metric.WithAttributes(c.queue(job.Name)...))
+	c.lag.Record(ctx, job.Lag.Seconds(), metric.WithAttributes(c.queue(job.Name)...))
 
 	end := failure(job, "panic") // unless next returns
 	defer func() {
@@ -103,12 +103,6 @@ func (c *consumer) handle(ctx context.Context, job *outbox.Job[json.RawMessage],
 	err := next(ctx)
 	end = judge(ctx, job, err)
 	return err
-}
-
-// lag sets this machine's clock against the database's, which may be ahead. A job that
-// was given a time in the past has waited only since it was made.
-func lag(job *outbox.Job[json.RawMessage], start time.Time) time.Duration {
-	return max(0, min(start.Sub(job.DueAt), start.Sub(job.CreatedAt)))
 }
 
 // conclude marks a span with how its work ended, and returns the same as labels.

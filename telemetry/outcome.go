@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
-	"time"
 
 	semconv "go.opentelemetry.io/otel/semconv/v1.44.0"
 
@@ -26,19 +25,19 @@ func judge(ctx context.Context, job *outbox.Job[json.RawMessage], err error) end
 	if err == nil {
 		return ending{outcome: "completed"}
 	}
-	verdict, cause := verdictIn(err), context.Cause(ctx)
+	snoozed, permanent, cause := outbox.IsSnooze(err), outbox.IsPermanent(err), context.Cause(ctx)
 	lockLost := errors.Is(cause, holdfast.ErrLost)
 	if lockLost {
 		err = cause // the handler may know only that its context has ended
 	}
 	switch {
-	case isSnooze(verdict):
+	case snoozed:
 		return ending{outcome: "snoozed"}
 	case errors.Is(cause, outbox.ErrCancelled):
 		return ending{outcome: "cancelled"}
 	case errors.Is(ctx.Err(), context.Canceled) && !lockLost:
 		return ending{outcome: "interrupted"}
-	case isPermanent(verdict):
+	case permanent:
 		return ending{outcome: "failed", errorType: errorType(err)}
 	}
 	return failure(job, errorType(err))
@@ -52,25 +51,8 @@ func failure(job *outbox.Job[json.RawMessage], errorType string) ending {
 	return ending{outcome: "retrying", errorType: errorType}
 }
 
-// verdictIn returns the outermost error in err that Snooze, Permanent or RetryAfter has made, or nil.
-// Their type is private, so they are told apart by making them again.
-func verdictIn(err error) (verdict error) {
-	defer func() { _ = recover() }() // of an Unwrap method on a nil pointer
-	if target := reflect.New(reflect.TypeOf(outbox.Snooze(0))); errors.As(err, target.Interface()) {
-		verdict, _ = reflect.TypeAssert[error](target.Elem())
-	}
-	return verdict
-}
-
-func isPermanent(verdict error) bool {
-	return reflect.DeepEqual(verdict, outbox.Permanent(errors.Unwrap(verdict)))
-}
-
-func isSnooze(verdict error) bool {
-	message := fmt.Sprint(verdict)
-	d, err := time.ParseDuration(message[strings.LastIndex(message, " ")+1:])
-	return err == nil && reflect.DeepEqual(verdict, outbox.Snooze(d))
-}
+// verdictType is that of the errors from Snooze, Permanent and RetryAfter, which say nothing of a failure's kind.
+var verdictType = reflect.TypeOf(outbox.Snooze(0))
 
 // errorType names err's kind, of which a program has few.
 func errorType(err error) (kind string) {
@@ -79,13 +61,16 @@ func errorType(err error) (kind string) {
 			kind = fmt.Sprintf("%T", err)
 		}
 	}()
-	switch verdict := verdictIn(err); {
+	for inner := err; inner != nil; inner = errors.Unwrap(inner) {
+		if reflect.TypeOf(inner) == verdictType {
+			err = errors.Unwrap(inner)
+		}
+	}
+	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return "timeout"
 	case errors.Is(err, holdfast.ErrLost):
 		return "lock_lost"
-	case verdict != nil:
-		return errorType(errors.Unwrap(verdict))
 	case strings.HasPrefix(err.Error(), "panic: "):
 		return "panic"
 	}

@@ -6,7 +6,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"github.com/holdfast/holdfast/internal/mono"
 )
 
 // Session is a worker's own way to the database. It is safe for concurrent use,
@@ -15,6 +18,7 @@ type Session struct {
 	store    *Store
 	db       DB
 	patience time.Duration
+	origin   atomic.Int64 // the database's clock at mono's zero
 	// Close closes its connections.
 	Close func()
 }
@@ -40,6 +44,21 @@ func (s *Session) run(ctx context.Context, fn func(*Conn) error) error {
 	return s.store.run(ctx, s.db, fn)
 }
 
+// Now returns the database's time, going by the last heartbeat.
+func (s *Session) Now() int64 { return s.origin.Load() + time.Duration(mono.Now()).Microseconds() }
+
+// setClock adds the query that Now goes by. The answer's way here can only put Now behind.
+func (s *Session) setClock(c *Conn) {
+	c.Query(func(row Row) error {
+		var now int64
+		err := row.Scan(&now)
+		if err == nil {
+			s.origin.Store(now - time.Duration(mono.Now()).Microseconds())
+		}
+		return err
+	}, "SELECT {now}")
+}
+
 // Worker is what Register records.
 type Worker struct {
 	Last  Claim // its id, and the last claim that it has made
@@ -63,6 +82,7 @@ func (s *Session) Register(ctx context.Context, w Worker) error {
 			}
 			c.Exec("INSERT {ignore} INTO holdfast_handlers (name, worker) VALUES (?, ?)"+strings.Repeat(", (?, ?)", len(names)-1)+" {do nothing}", args...)
 		}
+		s.setClock(c)
 		return nil
 	})
 }
@@ -74,6 +94,7 @@ func (s *Session) Heartbeat(ctx context.Context, worker int64, ttl time.Duration
 		dead = nil
 		c.Change(&summary, "UPDATE holdfast_workers {by key} SET expires_at = {now} + ? WHERE id = ?", ttl.Microseconds(), worker)
 		c.Query(Into(&dead), "SELECT id FROM holdfast_workers WHERE expires_at < {now}")
+		s.setClock(c)
 		return nil
 	})
 	if err == nil && summary.Affected == 0 {

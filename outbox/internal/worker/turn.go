@@ -28,6 +28,11 @@ type Turn struct {
 	seated    chan struct{} // closed when it has a slot again
 }
 
+// Lag returns how long the job has been waiting to run, by the database's clock.
+func (t *Turn) Lag() time.Duration {
+	return time.Duration(max(0, t.worker.session.Now()-max(t.Job.DueAt, t.Job.CreatedAt))) * time.Microsecond
+}
+
 // turns decides which claimed job runs next.
 type turns struct {
 	lined    []*queue // those that have waiting turns, by priority and then the longest unserved first

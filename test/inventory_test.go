@@ -1,6 +1,7 @@
 package test_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"testing"
@@ -20,6 +21,7 @@ func (e env) names(f *holdfast.Factory, filter holdfast.LockFilter) (names []str
 	for {
 		page, err := f.ListLocks(e.ctx, filter)
 		require.NoError(e, err)
+		require.LessOrEqual(e, len(page.Locks), cmp.Or(filter.Limit, 100))
 		for _, lock := range page.Locks {
 			names = append(names, lock.Name)
 		}
@@ -27,7 +29,7 @@ func (e env) names(f *holdfast.Factory, filter holdfast.LockFilter) (names []str
 			slices.Sort(names)
 			return names
 		}
-		require.GreaterOrEqual(e, len(page.Locks), filter.Limit)
+		require.NotEmpty(e, page.Locks)
 	}
 }
 
@@ -85,6 +87,8 @@ func TestPagesOfLocksHaveEachOnce(t *testing.T) {
 		for _, limit := range []int{97, 350, 700} {
 			assert.Equal(e, want, e.names(f, holdfast.LockFilter{Limit: limit}))
 		}
+
+		assert.Equal(e, want[690:], e.names(f, holdfast.LockFilter{Search: "lock 69", Limit: 1}))
 
 		// Others that go meanwhile do not take any with them.
 		var passing []*holdfast.Lease

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -29,7 +30,7 @@ type Summary struct {
 type LockFilter struct {
 	Search    string // that the name contains, in either case of ASCII letters
 	Contended bool   // only those with waiters
-	Limit     int    // the page ends once it has so many, and may have a few hundred more; 100 by default, at most MaxPage
+	Limit     int    // the most on a page, which may have fewer and not be the last; 100 by default, at most MaxPage
 	After     string // the Next of the page before, with the same filter
 }
 
@@ -51,14 +52,19 @@ func readSummary(line *shard.Words) Summary {
 
 func byName(a, b Summary) int { return strings.Compare(a.Name, b.Name) }
 
-// bookmark is a place in the scan of all shards. A step cannot be cut short and taken up
-// again, since it reaches further or less far as the locks change.
+// bookmark is a place in the scan of all shards.
 type bookmark struct {
 	shard  int
 	cursor uint64
+	// Of a step that had to be cut: the last name taken, and where the step ended.
+	after string
+	end   uint64
 }
 
-const bookmarkFormat = "%d-%d"
+const bookmarkFormat = "%d-%d-%d-%x"
+
+// The scan's steps, in records.
+const longestStep, shortestStep = 256, 4
 
 func (f LockFilter) check() (from bookmark, err error) {
 	switch {
@@ -69,9 +75,10 @@ func (f LockFilter) check() (from bookmark, err error) {
 	case f.After == "":
 		return from, nil
 	}
-	if _, err := fmt.Sscanf(f.After, bookmarkFormat, &from.shard, &from.cursor); err != nil || from.shard < 0 {
+	if _, err := fmt.Sscanf(f.After, bookmarkFormat, &from.shard, &from.cursor, &from.end, &from.after); err != nil || from.shard < 0 {
 		return from, errors.New("holdfast: After is not the Next of a page of locks")
 	}
+	from.after = from.after[1:]
 	return from, nil
 }
 
@@ -82,45 +89,62 @@ func (e *Engine) ListLocks(ctx context.Context, filter LockFilter) (page LockPag
 	if err != nil {
 		return page, err
 	}
-	for limit := cmp.Or(filter.Limit, MaxListed); at.shard < len(e.lanes) && len(page.Locks) < limit; {
-		found, err := e.scan(ctx, filter, &at, limit-len(page.Locks))
-		if err != nil {
+	// A step reaches further or less far as locks come and go, so it is shortened or left for the next page rather than cut.
+	limit, step := cmp.Or(filter.Limit, MaxListed), longestStep
+	for full := false; !full && at.shard < len(e.lanes); {
+		found, next, err := e.scan(ctx, filter, at, step)
+		switch {
+		case err != nil:
 			return LockPage{}, err
+		case len(found) == 0:
+			at, step = next, longestStep
+		case len(page.Locks)+len(found) <= limit:
+			at, page.Locks = next, append(page.Locks, found...)
+		case step > shortestStep:
+			step /= 4
+		case len(page.Locks) == 0:
+			page.Locks, at.after, at.end, full = found[:limit], found[limit-1].Name, next.cursor, true
+		default:
+			full = true
 		}
-		page.Locks = append(page.Locks, found...)
+		full = full || len(page.Locks) == limit
 	}
 	if at.shard < len(e.lanes) {
-		page.Next = fmt.Sprintf(bookmarkFormat, at.shard, at.cursor)
+		page.Next = fmt.Sprintf(bookmarkFormat, at.shard, at.cursor, at.end, " "+at.after) // %x cannot scan an empty text
 	}
 	slices.SortFunc(page.Locks, byName)
 	return page, nil
 }
 
-// scan takes one step, of about the wanted length unless the filter thins it out, and moves the bookmark on.
-func (e *Engine) scan(ctx context.Context, filter LockFilter, at *bookmark, wanted int) (found []Summary, err error) {
-	const longestStep = 256
+// scan returns the locks of one step, by name, and where the next step begins.
+func (e *Engine) scan(ctx context.Context, filter LockFilter, at bookmark, step int) (found []Summary, next bookmark, err error) {
+	if at.after != "" {
+		step = shortestStep // as it was when it was cut
+	}
 	op := shard.Op{Field: everyLock, Action: shard.Action{Verb: "inventory", Request: shard.Request{Kind: "-"}}}
 	if filter.Contended {
 		op.Number = 1
 	}
-	if filter.Contended || filter.Search != "" {
-		wanted = longestStep
-	}
-	op.Request.Tail = fmt.Sprintf("%d:%d:*%s*", at.cursor, min(max(wanted, 32), longestStep), pattern(filter.Search))
+	op.Request.Tail = fmt.Sprintf("%d:%d:*%s*", at.cursor, step, pattern(filter.Search))
 	line, err := e.lanes[at.shard].survey(ctx, op)
 	if err != nil {
-		return nil, err
+		return nil, next, err
 	}
-	if _, _ = fmt.Sscan(line.Next(), &at.cursor); at.cursor == 0 {
-		at.shard++
+	next.shard = at.shard
+	if next.cursor, _ = strconv.ParseUint(line.Next(), 10, 64); next.cursor == 0 {
+		next.shard++
+	}
+	if next.cursor != at.end {
+		at.after = "" // it has other locks now, and to repeat some is better than to miss any
 	}
 	for search := strings.ToLower(filter.Search); line != ""; {
 		// The pattern also matches within a name's escapes.
-		if s := readSummary(&line); strings.Contains(strings.ToLower(s.Name), search) {
+		if s := readSummary(&line); s.Name > at.after && strings.Contains(strings.ToLower(s.Name), search) {
 			found = append(found, s)
 		}
 	}
-	return found, nil
+	slices.SortFunc(found, byName)
+	return found, next, nil
 }
 
 // pattern returns a glob for text in a field. Escaping leaves none of a glob's special characters.

@@ -179,3 +179,35 @@ func BenchmarkDoOnOneSemaphoreWithHolders(b *testing.B) {
 		cycle(b, func(string) error { return s.Do(b.Context(), 1, nothing) })
 	})
 }
+
+func BenchmarkDoOnEachTopology(b *testing.B) {
+	if len(testserver.Installed()) == 0 {
+		b.Skip("no redis-server on the PATH")
+	}
+	p, ctx := testserver.Installed()[0], b.Context()
+	for _, c := range []struct {
+		name  string
+		start func() (testserver.Topology, error)
+	}{
+		{"Single", func() (testserver.Topology, error) { return p.StartGroup(ctx, 0, testserver.Config{}) }},
+		{"Replica", func() (testserver.Topology, error) { return p.StartGroup(ctx, 1, testserver.Config{}) }},
+		{"Cluster", func() (testserver.Topology, error) { return p.StartCluster(ctx, 0, testserver.Config{}) }},
+		{"ClusterWithReplicas", func() (testserver.Topology, error) { return p.StartCluster(ctx, 1, testserver.Config{}) }},
+	} {
+		topology, err := c.start()
+		if err != nil {
+			b.Fatal(err)
+		}
+		f, err := holdfast.Open(ctx, topology.URL())
+		if must(b, err); err == nil {
+			b.Run(c.name+"/1", func(b *testing.B) {
+				for b.Loop() {
+					must(b, f.Mutex("m").Do(ctx, nothing))
+				}
+			})
+			b.Run(c.name+"/64", func(b *testing.B) { cycle(b, func(name string) error { return f.Mutex(name).Do(ctx, nothing) }) })
+			must(b, f.Close())
+		}
+		topology.Stop()
+	}
+}

@@ -40,7 +40,7 @@ type ledger struct {
 	// Holders is the jobs that went through. Each counts for as long as its own row says that it
 	// runs, so nothing has to be given back, however its turn ends.
 	Holders []int64 `json:"holders,omitempty"`
-	Starts  []burst `json:"starts,omitempty"` // oldest first
+	Starts  []burst `json:"starts,omitempty"`
 	// LookAt is when the sweep next has business here.
 	LookAt int64 `json:"look_at,omitempty"`
 }
@@ -48,11 +48,16 @@ type ledger struct {
 // burst is starts that count against the rate until the same time.
 type burst struct {
 	Until int64 `json:"until"`
+	Per   int64 `json:"per"` // of the rate that let them through
 	Jobs  int   `json:"jobs"`
 }
 
 // bursts is about how many a ledger has at most. Starts that are closer together count until the later one's end.
 const bursts = 64
+
+// review is how often, in microseconds, the sweep looks at a gate that its rate keeps shut, since a deploy may have
+// raised that. It does so at multiples of this, so that every worker gets its look, whichever has the Spec.
+const review = int64(5 * time.Minute / time.Microsecond)
 
 // gate is a key that lets jobs through within a Limit. Only parked jobs are in its line.
 type gate struct {
@@ -80,6 +85,12 @@ func (g *gate) expire() {
 	g.Starts = slices.DeleteFunc(g.Starts, func(b burst) bool { return b.Until <= g.now })
 }
 
+// counts returns how much longer a burst counts. Under a shorter Per than its own that is less,
+// but the ledger keeps it, as the workers that have the longer one may still be there.
+func (g *gate) counts(b burst) int64 {
+	return b.Until - max(0, b.Per-g.Limit.Per.Microseconds()) - g.now
+}
+
 // room returns how many more jobs may start.
 func (g *gate) room() int {
 	room := g.startsLeft()
@@ -95,7 +106,9 @@ func (g *gate) startsLeft() int {
 	}
 	left := g.Limit.Starts
 	for _, b := range g.Starts {
-		left -= b.Jobs
+		if g.counts(b) > 0 {
+			left -= b.Jobs
+		}
 	}
 	return left
 }
@@ -114,11 +127,14 @@ func (g *gate) pass(id int64) {
 		return
 	}
 	per := g.Limit.Per.Microseconds()
-	b, grain := burst{Until: g.now + per, Jobs: 1}, max(1, per/bursts)
-	if last := len(g.Starts) - 1; last >= 0 && g.Starts[last].Until/grain >= b.Until/grain {
-		b, g.Starts = burst{max(b.Until, g.Starts[last].Until), g.Starts[last].Jobs + 1}, g.Starts[:last]
+	until, grain := g.now+per, max(1, per/bursts)
+	for i, b := range slices.Backward(g.Starts) {
+		if b.Per == per && b.Until/grain >= until/grain {
+			g.Starts[i] = burst{max(until, b.Until), per, b.Jobs + 1}
+			return
+		}
 	}
-	g.Starts = append(g.Starts, b)
+	g.Starts = append(g.Starts, burst{until, per, 1})
 }
 
 // rest returns how long the rate keeps the gate shut, or 0.
@@ -126,14 +142,20 @@ func (g *gate) rest() time.Duration {
 	if g.startsLeft() > 0 {
 		return 0
 	}
-	return duration(g.Starts[0].Until - g.now)
+	least := int64(math.MaxInt64)
+	for _, b := range g.Starts {
+		if left := g.counts(b); left > 0 {
+			least = min(least, left)
+		}
+	}
+	return duration(least)
 }
 
 // write sends the ledger if it has changed, and reports whether the gate still needs its row.
 func (g *gate) write(c *Conn, key string, occupied bool) (needed bool) {
 	switch g.LookAt = 0; {
 	case occupied && g.rest() > 0:
-		g.LookAt = g.Starts[0].Until
+		g.LookAt = min(g.now+g.rest().Microseconds(), (g.now/review+1)*review)
 	case occupied:
 	case len(g.Starts) > 0:
 		g.LookAt = g.Starts[len(g.Starts)-1].Until

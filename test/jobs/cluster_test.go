@@ -335,3 +335,30 @@ func TestAWorkerRestsWhileItsJobsAreOverALimitOrPaused(t *testing.T) {
 		})
 	}, servers...)
 }
+
+func TestAChangedRateHoldsForJobsThatWaitAlready(t *testing.T) {
+	const day = 24 * time.Hour
+	for name, with := range map[string]func(outbox.Rate) spec{
+		"name":   func(r outbox.Rate) spec { return spec{Name: "keyed", ClusterRate: r} },
+		"tenant": func(r outbox.Rate) spec { return perTenant(0, r) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			each(t, func(e env) {
+				deploy := func(rate outbox.Rate, completed int) {
+					e.Helper()
+					box := e.box(noSweep) // whose sweep in Drain looks ten minutes ahead
+					outbox.Define(box, with(rate)).Handle(succeed)
+					e.drain(box, completed, 0)
+				}
+				e.enqueueMany(outbox.Define(e.box(), with(outbox.Rate{Jobs: 2, Per: day})), tasks(20)...)
+				deploy(outbox.Rate{Jobs: 2, Per: day}, 2)
+				deploy(outbox.Rate{Jobs: 5, Per: day}, 3)
+				require.NoError(e, outboxtest.Advance(e.ctx, e.box(), 2*time.Hour))
+				deploy(outbox.Rate{Jobs: 4, Per: time.Hour}, 4)
+				require.NoError(e, outboxtest.Advance(e.ctx, e.box(), 2*time.Hour))
+				deploy(outbox.Rate{Jobs: 5, Per: day}, 0) // as an old worker would, whose five still count
+				deploy(outbox.Rate{Jobs: 4, Per: time.Hour}, 4)
+			})
+		})
+	}
+}

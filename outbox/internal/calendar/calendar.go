@@ -33,7 +33,7 @@ var (
 		cron.Descriptor | cron.Extended | cron.DowOrDom).WithMaxSearchYears(searchYears)
 
 	zonePrefix = regexp.MustCompile(`^(?i:(?:CRON_)?TZ)=["']?([^ "']+)["']? `)
-	looseComma = regexp.MustCompile(` ?, ?`)
+	looseSign  = regexp.MustCompile(` ?([,/-]) ?`)
 	emptyItem  = regexp.MustCompile(`^,|,,|,$`)
 	longName   = regexp.MustCompile(`\b((SUN|MON|TUES|WEDNES|THURS|FRI|SATUR)DAY|TUES|THURS?|` +
 		`JANUARY|FEBRUARY|MARCH|APRIL|JUNE|JULY|AUGUST|SEPT|SEPTEMBER|OCTOBER|NOVEMBER|DECEMBER)\b`)
@@ -92,10 +92,13 @@ func (c *Calendar) parseCron() error {
 	if strings.HasPrefix(c.Expression, "@") {
 		c.Expression = strings.ToLower(c.Expression)
 	} else {
-		c.Expression = longName.ReplaceAllStringFunc(strings.ToUpper(looseComma.ReplaceAllString(c.Expression, ",")), func(name string) string { return name[:3] })
+		c.Expression = longName.ReplaceAllStringFunc(strings.ToUpper(looseSign.ReplaceAllString(c.Expression, "$1")), func(name string) string { return name[:3] })
 	}
 	if emptyItem.MatchString(c.Expression) {
 		return errors.New("a list has an empty item")
+	}
+	if err := c.vetFields(); err != nil {
+		return err
 	}
 	schedule, err := parser.Parse(c.Expression)
 	if err != nil {
@@ -108,6 +111,29 @@ func (c *Calendar) parseCron() error {
 	if c.spec.Location = time.UTC; c.Next(time.Now()).IsZero() {
 		return errors.New("it can never fire, as there is no such date")
 	}
+	return nil
+}
+
+// vetFields refuses what the parser would take for "every", though it was meant otherwise,
+// and rewrites the steps of a whole minute, hour or day, which cron takes and the parser does not.
+func (c *Calendar) vetFields() error {
+	if strings.Contains(c.Expression, "*-") || strings.Contains(c.Expression, "?-") {
+		return errors.New("a range must begin with a number or a name")
+	}
+	fields := strings.Fields(c.Expression)
+	if len(fields) != 5 && len(fields) != 6 {
+		return nil // the parser has the words for that
+	}
+	const weekday, day, hour = 1, 3, 4 // from the end
+	for i, field := range fields {
+		switch place := len(fields) - i; {
+		case place != weekday && place != day && strings.Contains(field, "?"):
+			return errors.New("? is only for the day of the month or of the week; six fields begin with the second, and none is for a year")
+		case place == hour && field == "*/24", place > hour && field == "*/60":
+			fields[i] = "0"
+		}
+	}
+	c.Expression = strings.Join(fields, " ")
 	return nil
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"time"
 )
 
 // Row is one row of a result.
@@ -124,7 +125,15 @@ func (s *Store) read(ctx context.Context, fn func(*Conn) error) error {
 
 // write is to transact what read is to run.
 func (s *Store) write(ctx context.Context, fn func(*Conn) error) error {
-	return s.transact(ctx, s.Pool, s.verifying(fn))
+	return s.transact(ctx, s.impatient(10*time.Second), s.verifying(fn))
+}
+
+// impatient returns the application's pool for transactions whose locks must not outlast a process that stops in one.
+func (s *Store) impatient(idle time.Duration) DB {
+	if s.Impatient == nil {
+		return s.Pool
+	}
+	return s.Impatient(idle)
 }
 
 // transact starts over after a deadlock, so fn must keep nothing from an earlier call.

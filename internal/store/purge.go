@@ -1,12 +1,15 @@
 package store
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Purge deletes up to limit finished jobs whose time is over, frees their job ids,
 // and returns how many they were. It uses the application's pool, since it may have
 // to wait for a transaction that has enqueued one of those ids again.
-func (s *Store) Purge(ctx context.Context, limit int) (deleted int, err error) {
-	err = s.transact(ctx, s.Pool, func(c *Conn) error {
+func (s *Store) Purge(ctx context.Context, limit int, patience time.Duration) (deleted int, err error) {
+	err = s.transact(ctx, s.impatient(patience), func(c *Conn) error {
 		var ids, times, erred []int64
 		jobIDs := map[string][][]byte{}
 		c.Query(func(row Row) error {

@@ -102,6 +102,8 @@ type Store struct {
 	Naming
 	// Pool is the application's connections.
 	Pool DB
+	// Impatient, if set, returns Pool such that the server ends a transaction that is silent for idle.
+	Impatient func(idle time.Duration) DB
 	// Reserve returns connections that the application cannot use up, and a
 	// function that closes them. The server ends a transaction on them that
 	// stalls for longer than patience.

@@ -33,10 +33,11 @@ func WithTablePrefix(prefix string) Option { return func(n *store.Naming) { n.Pr
 // no I/O. A worker keeps one of db's connections to itself while it runs.
 func New(db *sql.DB, opts ...Option) *Store {
 	s := &store.Store{
-		Dialect: dialect(),
-		Naming:  store.Naming{Prefix: store.DefaultPrefix},
-		Pool:    pool{sqldb.Borrow(db)},
-		Reserve: reserve(db),
+		Dialect:   dialect(),
+		Naming:    store.Naming{Prefix: store.DefaultPrefix},
+		Pool:      pool{sqldb.Borrow(db)},
+		Reserve:   reserve(db),
+		Impatient: func(idle time.Duration) store.DB { return pool{impatient(db, idle)} },
 	}
 	for _, option := range opts {
 		option(&s.Naming)

@@ -22,6 +22,11 @@ const tuning = `SELECT set_config('enable_seqscan', 'off', true), set_config('en
 	set_config('enable_sort', 'off', true), set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
 	set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true), set_config('bytea_output', 'hex', true)`
 
+// impatient is tuning that has the server end the transaction after idle of silence.
+func impatient(idle time.Duration) string {
+	return tuning + fmt.Sprintf(", set_config('idle_in_transaction_session_timeout', '%d', true)", idle.Milliseconds())
+}
+
 // reserve opens a small pool with the settings of the given one.
 func reserve(pool *pgxpool.Pool) func(context.Context, time.Duration) (store.DB, func(), error) {
 	return func(ctx context.Context, patience time.Duration) (store.DB, func(), error) {
@@ -31,7 +36,7 @@ func reserve(pool *pgxpool.Pool) func(context.Context, time.Duration) (store.DB,
 		if err != nil {
 			return nil, nil, err
 		}
-		return db{own, tuning + fmt.Sprintf(`, set_config('idle_in_transaction_session_timeout', '%[1]d', true),
+		return db{own, impatient(patience) + fmt.Sprintf(`,
 			set_config('statement_timeout', '%[1]d', true), set_config('tcp_user_timeout', '%[1]d', true)`, patience.Milliseconds())}, own.Close, nil
 	}
 }

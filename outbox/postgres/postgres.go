@@ -50,6 +50,7 @@ func New(pool *pgxpool.Pool, opts ...Option) *Store {
 		option(&o)
 	}
 	s := &store.Store{Dialect: dialect(o.schema), Naming: store.Naming{Prefix: o.prefix}, Pool: db{pool, tuning}, Reserve: reserve(pool)}
+	s.Impatient = func(idle time.Duration) store.DB { return db{pool, impatient(idle)} }
 	if o.schema != "" {
 		s.Schema = pgx.Identifier{o.schema}.Sanitize()
 	}

@@ -329,3 +329,28 @@ func TestOnASlowNetworkNeitherManyNamesNorBigClaimsStopTheWork(t *testing.T) {
 		e.untilStats("keyed", outbox.Stats{Completed: jobs})
 	}, testdb.MariaDB)
 }
+
+func TestTheServerEndsAPurgeOrACancelThatHasStalled(t *testing.T) {
+	each(t, func(e env) {
+		box := e.box()
+		d := outbox.Define(box, keyed)
+		d.Handle(succeed)
+		e.enqueue(d, task{}, outbox.WithJobID("j"))
+		e.drain(box, 1, 0)
+		e.exec("UPDATE holdfast_history SET expires_at = 1")
+
+		far, p := e.proxied()
+		stalled, _ := p.trap(e, "holdfast_job_ids AS t")
+		e.start(far.box(shortTTL))
+		receive(e, stalled)
+		e.untilCount("holdfast_job_ids", 0)
+
+		id := e.enqueue(d, key(0, "k")).ID
+		stalled, _ = p.trap(e, "INSERT INTO holdfast_history")
+		_, err := far.box().Cancel(e.ctx, id)
+		require.Error(e, err)
+		receive(e, stalled)
+		e.start(box)
+		e.untilStats("keyed", outbox.Stats{Completed: 1})
+	}, servers...)
+}

@@ -12,7 +12,7 @@ func (w *Worker) purgeHistory() {
 	for w.life.Err() == nil {
 		ctx, cancel := context.WithTimeout(w.life, time.Minute)
 		began := time.Now()
-		deleted, err := w.Store.Purge(ctx, purgeBatch)
+		deleted, err := w.Store.Purge(ctx, purgeBatch, w.patience())
 		cancel()
 		if err != nil && w.life.Err() == nil {
 			w.Log.Warn("outbox: cannot delete expired jobs; trying again later", "error", err)

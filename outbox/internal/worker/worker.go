@@ -35,6 +35,9 @@ type Config struct {
 	Saved func([]store.Result)
 }
 
+// patience is how long a call to the database may take, and one of the worker's transactions may stall.
+func (c Config) patience() time.Duration { return c.TTL / 3 }
+
 // Handler runs the jobs of one name.
 type Handler struct {
 	Name        string
@@ -79,7 +82,7 @@ type Worker struct {
 
 // New registers a worker; ctx bounds only that. Either Start or Discard must follow.
 func New(ctx context.Context, config Config, handlers []Handler, schedules []store.Schedule) (*Worker, error) {
-	session, err := config.Store.Connect(ctx, config.TTL/3)
+	session, err := config.Store.Connect(ctx, config.patience())
 	if err != nil {
 		return nil, err
 	}

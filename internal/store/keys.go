@@ -163,14 +163,16 @@ func execOver[T int64 | []byte](c *Conn, list []T, sql string, args ...any) {
 }
 
 // FreeKeys returns, in order, the next keys that nobody holds though jobs are in line for them,
-// and the gates that need a look within the given time.
-func (s *Session) FreeKeys(ctx context.Context, after string, within time.Duration, limit int) (releases []Release, err error) {
-	var keys [][]byte
-	err = s.run(ctx, lone(Into(&keys), `{by index} SELECT mutex_key FROM holdfast_keys
+// and the gates that need a look within the given time. overdue counts the gates whose time has passed.
+func (s *Session) FreeKeys(ctx context.Context, after string, within time.Duration, limit int) (releases []Release, overdue int, err error) {
+	err = s.run(ctx, lone(func(row Row) error {
+		var key []byte
+		var late int
+		err := row.Scan(&key, &late)
+		releases, overdue = append(releases, Release{Key: string(key)}), overdue+late
+		return err
+	}, `{by index} SELECT mutex_key, CASE WHEN look_at BETWEEN 1 AND {now} THEN 1 ELSE 0 END FROM holdfast_keys
 		WHERE worker = 0 AND look_at <= {now} + ? AND mutex_key > ? ORDER BY mutex_key LIMIT ?`,
 		within.Microseconds(), append([]byte{}, after...), limit))
-	for _, key := range keys {
-		releases = append(releases, Release{Key: string(key)})
-	}
-	return releases, err
+	return releases, overdue, err
 }

@@ -362,3 +362,22 @@ func TestAChangedRateHoldsForJobsThatWaitAlready(t *testing.T) {
 		})
 	}
 }
+
+func TestOneSweepClearsAnyNumberOfTenantsWhoseRateHasRunOut(t *testing.T) {
+	eachAlone(t, func(e env) {
+		box := e.box(outbox.WithConcurrency(500))
+		d := outbox.Define(box, perTenant(0, outbox.Rate{Jobs: 1, Per: time.Hour}))
+		d.Handle(succeed)
+		list := tasks(2100)
+		for i := range list {
+			list[i].Text = fmt.Sprint(i)
+		}
+		e.enqueueMany(d, list...)
+		e.drain(box, len(list), 0)
+		require.Equal(e, "2100", e.count("holdfast_keys"))
+
+		e.exec("UPDATE holdfast_keys SET look_at = 1, gate = NULL") // spares the hour
+		e.start(e.box(noPoll, noSweep))
+		e.untilCount("holdfast_keys", 0)
+	})
+}

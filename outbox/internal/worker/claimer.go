@@ -36,6 +36,8 @@ type agenda struct {
 	sweepAll  bool            // and not only its next page
 	pauses    map[string]bool // the names that the last survey or a later round has seen paused
 	sweptTo   string          // the last key that the sweep has seen
+	// sweptAhead is how many releases must go before the sweep's next page, so that claims go on between its pages.
+	sweptAhead int
 
 	timers  map[string]*time.Timer // for the gates that a rate keeps shut
 	emptied []*queue               // by the claim that is under way
@@ -100,7 +102,7 @@ func (w *Worker) nextStep(now mono.Instant) (step func() error, wait time.Durati
 	case watchful && (w.surveyNow || now >= max(w.surveyAt, w.restTill)):
 		w.surveyAt, w.surveyNow = now.Add(w.Poll), false
 		return w.survey, 0
-	case open && w.sweepDue:
+	case open && w.sweepDue && w.sweptAhead == 0:
 		w.sweepDue = false
 		return w.sweep, 0
 	}
@@ -160,7 +162,7 @@ func (w *Worker) beginClaims(now mono.Instant, shares []share) func() error {
 	w.due = slices.DeleteFunc(w.due, func(q *queue) bool { return !q.due })
 	n := min(len(w.releases), 2*mostJobs)
 	releases := w.releases[:n:n]
-	w.releases = w.releases[n:]
+	w.releases, w.sweptAhead = w.releases[n:], max(0, w.sweptAhead-n)
 
 	return func() error {
 		err := w.claimPlain(plain)

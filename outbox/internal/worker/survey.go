@@ -60,7 +60,7 @@ func (w *Worker) survey() error {
 // sweep has the next free keys looked at, in case a job was left parked: by a crash,
 // or behind one whose last worker has gone, or at a gate that nobody has a timer for.
 func (w *Worker) sweep() error {
-	releases, err := w.session.FreeKeys(w.life, w.sweptTo, w.TTL/beats, mostJobs)
+	releases, overdue, err := w.session.FreeKeys(w.life, w.sweptTo, w.TTL/beats, mostJobs)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err != nil {
@@ -68,10 +68,12 @@ func (w *Worker) sweep() error {
 		return err
 	}
 	if len(releases) == mostJobs {
-		w.sweptTo, w.sweepDue = releases[mostJobs-1].Key, w.sweepDue || w.sweepAll
+		// Tenants can come faster than a page for each beat would clear their gates away.
+		w.sweptTo, w.sweepDue = releases[mostJobs-1].Key, w.sweepDue || w.sweepAll || overdue > mostJobs/2
 	} else {
 		w.sweptTo, w.sweepAll = "", false
 	}
 	w.releases = append(w.releases, releases...)
+	w.sweptAhead = len(w.releases)
 	return nil
 }

@@ -178,7 +178,7 @@ func (v *verdict) followUp(key string, l *line) {
 	case l.left:
 		v.Again = append(v.Again, Release{Key: key, behind: l.behind})
 	case l.first == nil || !l.first.parked:
-	case l.behind != "" && l.first.gate == l.behind:
+	case l.behind != "" && l.first.gate == l.behind && !l.mixed:
 		// It would only follow the last job to the gate, and come back with it. That job will wake it.
 	default:
 		v.woken = append(v.woken, l.first.id)

@@ -50,6 +50,7 @@ type line struct {
 	vetted        bool    // first was read with only those in view
 	left          bool    // by its first job, so that the next is unknown
 	behind        string  // the gate that its first job has left for
+	mixed         bool    // a job near its front does not need that gate
 }
 
 // lines is the keys that a transaction touches.
@@ -97,6 +98,7 @@ func (ls lines) read(c *Conn, round KeyRound, candidates []*waiter) error {
 	}
 	ls.applyLimits(round, candidates)
 	ls.findHeirs(c, round.room())
+	ls.findOtherTenants(c, round.Releases)
 	for ls.lookFurther(c, round) {
 		if err := c.Flush(); err != nil {
 			return err
@@ -166,6 +168,22 @@ func (ls lines) findHeirs(c *Conn, room map[string]int) {
 				g.more = len(g.heirs) == n
 				return err
 			}, frontOfLine+inOrder, []byte(key), -l.first.Priority, n)
+		}
+	}
+}
+
+// findOtherTenants looks along each line whose first job has just left for its gate, to see who else is held up there.
+func (ls lines) findOtherTenants(c *Conn, releases []Release) {
+	const reach = 1000
+	for _, r := range releases {
+		if l := ls[r.Key]; r.behind != "" && l.first != nil && l.first.gate == r.behind {
+			c.Query(func(row Row) error {
+				var keys []byte
+				err := row.Scan(&keys)
+				_, gate := decodeKeys(keys)
+				l.mixed = l.mixed || gate != r.behind
+				return err
+			}, "SELECT j.mutex_keys FROM holdfast_jobs AS j {by line} WHERE j.line = ? AND j.state <> {running}"+inOrder, []byte(r.Key), reach)
 		}
 	}
 }

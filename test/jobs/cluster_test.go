@@ -221,6 +221,24 @@ func (a actor) hangLimited(ctx context.Context) error {
 	})
 }
 
+func TestATenantAtItsLimitHoldsUpNoOtherInAKeysLine(t *testing.T) {
+	each(t, func(e env) {
+		d, calls := e.crew(1, perTenant(0, outbox.Rate{Jobs: 1, Per: time.Hour}), noPoll, noSweep)
+		var line []task
+		for n := range 30 {
+			line = append(line, key(n, "shared"))
+		}
+		e.enqueueMany(d, of("a", line...)...)
+		first := e.expect(calls, 0)
+		e.enqueueMany(d, of("b", key(100, "shared"))...)
+		e.untilStats("keyed", outbox.Stats{Running: 1, Parked: 30})
+		first.end <- nil
+		e.expect(calls, 100).end <- nil
+		e.enqueueMany(d, of("c", key(200, "shared"))...)
+		e.expect(calls, 200)
+	})
+}
+
 func TestACrashFreesLimitsAndHonoursACancel(t *testing.T) {
 	each(t, func(e env) {
 		ids := e.enqueueMany(outbox.Define(e.box(), limited), key(0, "k"), key(1, "k"), key(2))

@@ -3,6 +3,7 @@ package topology_test
 import (
 	"context"
 	"io"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -168,10 +169,8 @@ func TestDemoRunsOnCluster(t *testing.T) {
 	onOne(t, 1, func(e env) {
 		c := must(e.program.StartCluster(e.ctx, 0, testserver.Config{}))(e)
 		e.Cleanup(c.Stop)
-		command := demo.Command()
-		command.SetArgs([]string{"--redis", c.Nodes[0].URL()})
-		command.SetOut(io.Discard)
-		require.NoError(e, command.ExecuteContext(e.ctx))
+		d := demo.Demo{Redis: c.Nodes[0].URL(), Database: "sqlite:" + filepath.Join(e.TempDir(), "shop.db")}
+		require.NoError(e, d.Play(e.ctx, io.Discard))
 		for _, n := range c.Primaries(e.ctx) {
 			assert.Empty(e, must(n.Client.Keys(e.ctx, "*").Result())(e), "the demo leaves nothing")
 		}

@@ -139,7 +139,8 @@ func sees(ctx context.Context, sentinel *Node, list, role string) (count int) {
 	entries := redis.NewMapStringStringSliceCmd(ctx, args...)
 	_ = sentinel.Client.Process(ctx, entries)
 	for _, entry := range entries.Val() {
-		if entry["flags"] == role && entry["master-link-status"] != "err" {
+		// After a failover, Valkey 9 can go on noting that a peer took the old primary for down.
+		if strings.TrimSuffix(entry["flags"], ",master_down") == role && entry["master-link-status"] != "err" {
 			count++
 		}
 	}

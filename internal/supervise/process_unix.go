@@ -49,7 +49,7 @@ func GuardIfAsked() {
 	pipe := func(argument string) *os.File {
 		fd, _ := strconv.Atoi(argument)
 		syscall.CloseOnExec(fd)
-		return os.NewFile(uintptr(fd), "pipe") //nolint:gosec // our parent's own number
+		return os.NewFile(uintptr(fd), "pipe")
 	}
 	guard(os.Args[4:], nil, pipe(os.Args[2]), pipe(os.Args[3]))
 	os.Exit(0)

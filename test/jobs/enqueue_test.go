@@ -38,7 +38,7 @@ func TestAJobExistsIfAndOnlyIfItsTransactionCommits(t *testing.T) {
 			require.NoError(e, tx.Commit())
 			j := receive(e, ran)
 			assert.WithinDuration(e, time.Now(), j.CreatedAt, patience)
-			assert.Equal(e, &job{Payload: task{N: 1}, ID: result.ID, Name: "plain", JobID: "same", Attempt: 1, MaxAttempts: 20, CreatedAt: j.CreatedAt, DueAt: j.CreatedAt}, j)
+			assert.Equal(e, &job{Payload: task{N: 1}, ID: result.ID, Name: "plain", JobID: "same", Attempt: 1, MaxAttempts: 20, Lag: j.Lag, CreatedAt: j.CreatedAt, DueAt: j.CreatedAt}, j)
 		}
 		e.untilStats("plain", outbox.Stats{Completed: 1})
 	})

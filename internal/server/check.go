@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"runtime"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -54,7 +56,9 @@ func viaSentinel(rdb redis.UniversalClient) bool {
 	case *redis.Client:
 		return client.Options().Addr == "FailoverClient"
 	case *redis.ClusterClient:
-		return client.Options().ClusterSlots != nil
+		// Users can give a ClusterSlots of their own, and only its name tells theirs from go-redis's.
+		slots := client.Options().ClusterSlots
+		return slots != nil && strings.Contains(runtime.FuncForPC(reflect.ValueOf(slots).Pointer()).Name(), ".NewFailoverClusterClient.")
 	}
 	return false
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/holdfast/holdfast/internal/testserver"
 	"github.com/holdfast/holdfast/outbox"
 	"github.com/holdfast/holdfast/outbox/outboxtest"
+	"github.com/holdfast/holdfast/outbox/sqlite"
 	"github.com/holdfast/holdfast/telemetry"
 )
 
@@ -215,4 +216,25 @@ func TestATraceInTheCallersMetadataIsLinkedToTheSend(t *testing.T) {
 	assert.Equal(t, traceID, sends[0].Links()[0].SpanContext.TraceID().String())
 	assert.Empty(t, sends[1].Links())
 	assert.Equal(t, sends[0].SpanContext().WithRemote(true), s.named("process n")[0].Links()[0].SpanContext)
+}
+
+func TestBaggageLeavesRoomForLaterMiddleware(t *testing.T) {
+	s := newSite(t)
+	options := s.options(telemetry.WithPropagator(propagation.NewCompositeTextMapPropagator(propagation.TraceContext{}, propagation.Baggage{})))
+	box := outbox.New(sqlite.New(s.db), telemetry.Enqueues(options...),
+		outbox.WithEnqueueMiddleware(func(ctx context.Context, call *outbox.EnqueueCall, next func(context.Context) error) error {
+			call.Metadata["later"] = strings.Repeat("x", 4000)
+			return next(ctx)
+		}))
+	defer box.Close(t.Context())
+	d := outbox.Define(box, spec{Name: "n"})
+	for size := 250; size < outbox.MaxMetadataBytes; size += 250 {
+		half := strings.Repeat("x", size/2) // a member has a limit of its own
+		ctx := baggage.ContextWithBaggage(t.Context(), must(baggage.Parse("a="+half+",b="+half)))
+		result, err := d.Enqueue(ctx, outbox.NoTx, "")
+		require.NoError(t, err, "with %d bytes of baggage", size)
+		metadata := must(box.Job(ctx, result.ID)).Metadata
+		assert.Contains(t, metadata, "traceparent")
+		assert.Equal(t, size <= 4000, metadata["baggage"] != "", size)
+	}
 }

@@ -22,16 +22,17 @@ func (c *config) format() propagation.TextMapPropagator {
 	return propagation.NewCompositeTextMapPropagator(propagation.TraceContext{}, otel.GetTextMapPropagator())
 }
 
-// inject adds ctx's trace to metadata. Baggage comes from outside and may be large,
-// so rather than have the jobs refused it leaves that out, and failing that everything.
+// inject adds ctx's trace to metadata, as far as that cannot get the jobs refused. Baggage and trace state come from
+// outside and may be large. They get half of the room that is left, so that later middleware still has the rest.
 func (c *config) inject(ctx context.Context, metadata outbox.Metadata) {
-	if !c.injectIfRoom(ctx, metadata) {
+	if !c.injectWithin(ctx, metadata, (sizeOf(metadata)+outbox.MaxMetadataBytes)/2) {
 		bare := trace.SpanContextFromContext(ctx).WithTraceState(trace.TraceState{})
-		c.injectIfRoom(trace.ContextWithSpanContext(baggage.ContextWithoutBaggage(ctx), bare), metadata)
+		c.injectWithin(trace.ContextWithSpanContext(baggage.ContextWithoutBaggage(ctx), bare), metadata, outbox.MaxMetadataBytes)
 	}
 }
 
-func (c *config) injectIfRoom(ctx context.Context, metadata outbox.Metadata) bool {
+// injectWithin changes nothing, and returns false, if metadata would have more than limit bytes.
+func (c *config) injectWithin(ctx context.Context, metadata outbox.Metadata, limit int) bool {
 	added := propagation.MapCarrier{}
 	c.format().Inject(ctx, added)
 	maps.DeleteFunc(added, func(key, value string) bool { return !utf8.ValidString(key) || !utf8.ValidString(value) })
@@ -39,13 +40,17 @@ func (c *config) injectIfRoom(ctx context.Context, metadata outbox.Metadata) boo
 	if added["traceparent"] != "" {
 		delete(all, "tracestate") // it belongs to the parent that is replaced
 	}
-	maps.Copy(all, added)
-	if encoded, err := json.Marshal(all); err != nil || len(encoded) > outbox.MaxMetadataBytes {
+	if maps.Copy(all, added); sizeOf(all) > limit {
 		return false
 	}
 	clear(metadata)
 	maps.Copy(metadata, all)
 	return true
+}
+
+func sizeOf(metadata outbox.Metadata) int {
+	encoded, _ := json.Marshal(metadata) // which cannot fail for strings
+	return len(encoded)
 }
 
 // extract returns ctx with metadata's baggage, and a link to its span if it names one. ctx keeps its own span.

@@ -1,5 +1,3 @@
-// Package bridge joins the locks to SQL. Its fence keeps the writes of a holder that
-// has lost its lease from committing, and its locks are for jobs to hold.
 package bridge
 
 import (
@@ -19,11 +17,7 @@ var ErrStale = errors.New("holdfast: the lease is stale")
 // Option adjusts a fence.
 type Option func(*settings)
 
-type settings struct {
-	name   string
-	fences []waitqueue.Fence
-	idle   time.Duration
-}
+type settings struct{ idle time.Duration }
 
 // WithIdleTimeout sets how long the transaction may be silent before the database ends it,
 // so that a holder that has stopped cannot block the next. The default is the lease's
@@ -46,12 +40,12 @@ type Store[T any] = store.HolderOf[T]
 // if the lease is stale or fn fails. As with the store's own InTx, workers hear at once
 // of the jobs that fn enqueued.
 func InTx[T any](ctx context.Context, s Store[T], lease *waitqueue.Lease, fn func(context.Context, T) error, options ...Option) error {
-	given, err := check(lease, options)
+	f, err := newFence(lease, options)
 	if err != nil {
 		return err
 	}
-	return store.InWatchedTx(ctx, s, given.idle, func(ctx context.Context, native T, tx outbox.Tx) error {
-		if err := fence(ctx, tx, given); err != nil {
+	return store.InWatchedTx(ctx, s, f.idle, func(ctx context.Context, native T, tx outbox.Tx) error {
+		if err := f.pass(ctx, tx); err != nil {
 			return err
 		}
 		return fn(ctx, native)
@@ -64,46 +58,55 @@ func InTx[T any](ctx context.Context, s Store[T], lease *waitqueue.Lease, fn fun
 // It must be the first statement in tx, or tx may have read what a predecessor then changed.
 // On MySQL and MariaDB only InTx can set the idle timeout.
 func Fence(ctx context.Context, tx outbox.Tx, lease *waitqueue.Lease, options ...Option) error {
-	given, err := check(lease, options)
+	f, err := newFence(lease, options)
 	if err != nil {
 		return err
 	}
-	return fence(ctx, tx, given)
+	return f.pass(ctx, tx)
 }
 
-func check(lease *waitqueue.Lease, options []Option) (s settings, err error) {
+// fence is a lease that has been found fit to fence with.
+type fence struct {
+	settings
+	lock string
+	rows []waitqueue.Fence
+}
+
+func newFence(lease *waitqueue.Lease, options []Option) (f fence, err error) {
 	const longest = 24 * 24 * time.Hour // that PostgreSQL takes
 	if lease == nil {
-		return s, errors.New("holdfast: the lease to fence with is nil")
+		return f, errors.New("holdfast: the lease to fence with is nil")
 	}
-	if s.fences, err = lease.Fences(); err != nil {
-		return s, err
+	if f.rows, err = lease.Fences(); err != nil {
+		return f, err
 	}
-	s.name, s.idle = lease.Name(), max(lease.TTL(), 5*time.Second)
+	f.lock, f.idle = lease.Name(), max(lease.TTL(), 5*time.Second)
 	for _, option := range options {
 		if option != nil {
-			option(&s)
+			option(&f.settings)
 		}
 	}
-	if s.idle < 0 {
-		return s, fmt.Errorf("holdfast: the idle timeout of %v is negative", s.idle)
+	if f.idle < 0 {
+		return f, fmt.Errorf("holdfast: the idle timeout of %v is negative", f.idle)
 	}
-	s.idle = min(s.idle, longest)
-	return s, nil
+	f.idle = min(f.idle, longest)
+	return f, nil
 }
 
-func fence(ctx context.Context, tx outbox.Tx, s settings) error {
-	highest, err := raise(ctx, tx, s.fences, s.idle)
+func (f fence) pass(ctx context.Context, tx outbox.Tx) error {
+	highest, err := raise(ctx, tx, f.rows, f.idle)
 	if err != nil {
 		return store.Explain(err, "call bridge.Migrate, or apply the store's FenceMigration with your own tool")
 	}
-	for i, f := range s.fences {
-		if len(s.fences) > 1 {
-			s.name = f.Key
+	for i, row := range f.rows {
+		if highest[i] == row.Token {
+			continue
 		}
-		if highest[i] != f.Token {
-			return fmt.Errorf("%w: its token for %q is %d, and the database has seen %d", ErrStale, s.name, f.Token, highest[i])
+		name := f.lock
+		if len(f.rows) > 1 { // LockAll's, whose keys are its names
+			name = row.Key
 		}
+		return fmt.Errorf("%w: its token for %q is %d, and the database has seen %d", ErrStale, name, row.Token, highest[i])
 	}
 	return nil
 }

@@ -36,7 +36,9 @@ func WithActions() Option { return func(h *handler) { h.writable = true } }
 func New(options ...Option) http.Handler {
 	h := &handler{reads: map[string]read{}, actions: map[string]action{}}
 	for _, option := range options {
-		option(h)
+		if option != nil {
+			option(h)
+		}
 	}
 	if h.factory != nil {
 		h.addLocks()

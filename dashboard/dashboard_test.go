@@ -175,3 +175,10 @@ func TestJobsAreListedAndActedOn(t *testing.T) {
 	ask(h, http.MethodPost, "/?do=resume&name=mail")
 	assert.Empty(t, read[[]struct{}](t, h, "paused"))
 }
+
+func TestANilOptionIsIgnoredAsEverywhereElse(t *testing.T) {
+	var actionsIfAdmin dashboard.Option
+	h := dashboard.New(dashboard.WithJobs(newBox(t)), actionsIfAdmin)
+	assert.Equal(t, http.StatusOK, ask(h, http.MethodGet, "/").Code)
+	assert.Equal(t, http.StatusForbidden, ask(h, http.MethodPost, "/?do=pause&name=n").Code)
+}

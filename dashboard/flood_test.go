@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/internal/slice"
 )
 
 // torrent always has another event, after a fixed time.
@@ -49,8 +50,8 @@ func TestAFloodMakesTheFeedUnsubscribeAndSaySo(t *testing.T) {
 	f, sent := follow(t, 100_000)
 	assert.Equal(t, 2*floodRate, sent, "of six million")
 	last := f.lines[len(f.lines)-2:]
-	assert.Equal(t, []holdfast.EventKind{skipped, resting}, convert(last, func(l line) holdfast.EventKind { return l.Kind }))
-	assert.Equal(t, []int{floodRate - feedRate, 30}, convert(last, func(l line) int { return l.Count }))
+	assert.Equal(t, []holdfast.EventKind{skipped, resting}, slice.Map(last, func(l line) holdfast.EventKind { return l.Kind }))
+	assert.Equal(t, []int{floodRate - feedRate, 30}, slice.Map(last, func(l line) int { return l.Count }))
 }
 
 func TestABusyFeedGoesOnListeningAndStaysSmall(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/holdfast/holdfast/internal/slice"
 	"github.com/holdfast/holdfast/outbox"
 )
 
@@ -82,7 +83,7 @@ func (j jobs) list(r *http.Request, query url.Values) (reading, error) {
 				page, err = j.box.Jobs(ctx, trimmed)
 			}
 		}
-		return listing[jobRow]{convert(page.Jobs, jobRowOf), page.Next}, err
+		return listing[jobRow]{slice.Map(page.Jobs, jobRowOf), page.Next}, err
 	}), nil
 }
 
@@ -124,11 +125,11 @@ func (j jobs) detail(ctx context.Context, id int64) (*jobDetail, error) {
 		jobRow: jobRowOf(job), Priority: job.Priority, Keys: texts(job.MutexKeys), Payload: text(job.Payload), Bytes: job.PayloadBytes,
 		Crashes: job.Crashes, Created: moment(job.CreatedAt), Expires: moment(job.ExpiresAt), Worker: job.Worker,
 		Metadata: inOrder(job.Metadata, func(key, value string) [2]text { return [2]text{text(key), text(value)} }),
-		Errors:   convert(job.Errors, func(e outbox.AttemptError) attempt { return attempt{e.Attempt, moment(e.At), text(e.Error)} }),
+		Errors:   slice.Map(job.Errors, func(e outbox.AttemptError) attempt { return attempt{e.Attempt, moment(e.At), text(e.Error)} }),
 	}, err
 }
 
 // inOrder makes a row of each entry, by key.
 func inOrder[V, Row any](all map[string]V, row func(string, V) Row) []Row {
-	return convert(slices.Sorted(maps.Keys(all)), func(key string) Row { return row(key, all[key]) })
+	return slice.Map(slices.Sorted(maps.Keys(all)), func(key string) Row { return row(key, all[key]) })
 }

@@ -7,6 +7,7 @@ import (
 	"net/url"
 
 	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/internal/slice"
 	"github.com/holdfast/holdfast/objectlock"
 )
 
@@ -55,7 +56,7 @@ func (l locks) list(r *http.Request, query url.Values) (reading, error) {
 	}
 	return share(r.Context(), l.cache, fmt.Sprintf("%#v", filter), effort, func(ctx context.Context) (listing[lockRow], error) {
 		page, err := l.factory.ListLocks(ctx, filter)
-		return listing[lockRow]{convert(page.Locks, lockRowOf), page.Next}, err
+		return listing[lockRow]{slice.Map(page.Locks, lockRowOf), page.Next}, err
 	}), nil
 }
 
@@ -80,7 +81,7 @@ type stake struct {
 }
 
 func stakeOf(id, owner string, permits int, mode objectlock.Mode, argument []string) stake {
-	return stake{id, text(owner), permits, mode, convert(argument, func(field string) *text {
+	return stake{id, text(owner), permits, mode, slice.Map(argument, func(field string) *text {
 		if field == objectlock.Any {
 			return nil
 		}
@@ -120,10 +121,10 @@ func (l locks) detail(ctx context.Context, name string) (lockDetail, error) {
 	}
 	return lockDetail{
 		Kind: kind, Size: s.Size, Available: s.Available, Holding: s.Holding, Waiting: s.Waiting, Observing: s.Observing,
-		Holders: convert(s.Holders, func(h holdfast.Holder) holder {
+		Holders: slice.Map(s.Holders, func(h holdfast.Holder) holder {
 			return holder{stakeOf(h.ID, h.Owner, h.Permits, h.Mode, h.Argument), h.Token, h.TimeLeft.Milliseconds(), notes[h.ID]}
 		}),
-		Waiters: convert(s.Waiters, func(w holdfast.Waiter) waiter {
+		Waiters: slice.Map(s.Waiters, func(w holdfast.Waiter) waiter {
 			return waiter{stakeOf(w.ID, w.Owner, w.Permits, w.Mode, w.Argument), w.Priority}
 		}),
 	}, err

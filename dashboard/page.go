@@ -12,6 +12,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"github.com/holdfast/holdfast/internal/slice"
 )
 
 var (
@@ -45,7 +47,7 @@ func (h *handler) servePage(w http.ResponseWriter) {
 	_ = page.Execute(w, struct { // fails only if the browser has gone
 		Nonce, Modules       string
 		Locks, Jobs, Actions bool
-	}{nonce, strings.Join(convert(modules, path.Base), " "), h.factory != nil, h.box != nil, h.writable})
+	}{nonce, strings.Join(slice.Map(modules, path.Base), " "), h.factory != nil, h.box != nil, h.writable})
 }
 
 func serveAsset(w http.ResponseWriter, r *http.Request, name string) {

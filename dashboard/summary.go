@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/holdfast/holdfast/internal/slice"
 	"github.com/holdfast/holdfast/outbox"
 )
 
@@ -55,7 +56,7 @@ func (j jobs) throughput(r *http.Request, query url.Values) (reading, error) {
 		c := chart{Start: moment(time.Now().Add(-span)), Step: (span / chartSteps).Milliseconds()}
 		c.Series = inOrder(all, func(name string, steps []outbox.Step) series {
 			c.Start = moment(steps[0].Start)
-			return series{text(name), convert(steps, func(s outbox.Step) [3]int { return [3]int{s.Completed, s.Failed, s.Cancelled} })}
+			return series{text(name), slice.Map(steps, func(s outbox.Step) [3]int { return [3]int{s.Completed, s.Failed, s.Cancelled} })}
 		})
 		return c, err
 	}), nil
@@ -84,7 +85,7 @@ type schedule struct {
 
 func (j jobs) schedules(ctx context.Context) ([]schedule, error) {
 	all, err := j.box.Schedules(ctx)
-	return convert(all, func(s outbox.ScheduleInfo) schedule {
+	return slice.Map(all, func(s outbox.ScheduleInfo) schedule {
 		return schedule{text(s.JobName), text(s.Name), text(s.Expression), text(s.TimeZone), moment(s.NextAt), moment(s.LastAt), s.LastJob, s.Active}
 	}), err
 }
@@ -101,7 +102,7 @@ type worker struct {
 
 func (j jobs) workers(ctx context.Context) ([]worker, error) {
 	all, err := j.box.Workers(ctx)
-	return convert(all, func(w outbox.WorkerInfo) worker {
+	return slice.Map(all, func(w outbox.WorkerInfo) worker {
 		return worker{w.ID, text(w.Label), texts(w.Names), w.Jobs, moment(w.StartedAt), moment(w.ExpiresAt), w.Alive}
 	}), err
 }

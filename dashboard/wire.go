@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 	"unicode/utf8"
+
+	"github.com/holdfast/holdfast/internal/slice"
 )
 
 // text is a string that reaches the page without loss. A byte that is not UTF-8 travels as the lone
@@ -27,7 +29,7 @@ func (t text) MarshalJSON() ([]byte, error) {
 	return append(out, '"'), nil
 }
 
-func texts(all []string) []text { return convert(all, func(s string) text { return text(s) }) }
+func texts(all []string) []text { return slice.Map(all, func(s string) text { return text(s) }) }
 
 // moment returns the milliseconds since 1970, or 0 for the zero time.
 func moment(t time.Time) int64 {
@@ -35,13 +37,4 @@ func moment(t time.Time) int64 {
 		return 0
 	}
 	return t.UnixMilli()
-}
-
-// convert never returns nil, so that the page gets an empty array and not null.
-func convert[From, To any](all []From, one func(From) To) []To {
-	converted := make([]To, len(all))
-	for i, from := range all {
-		converted[i] = one(from)
-	}
-	return converted
 }

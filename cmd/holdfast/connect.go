@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
@@ -33,27 +31,6 @@ type app struct {
 	prefix              string
 	tablePrefix, schema string
 	creating            bool // the command may create an SQLite file
-}
-
-// source is a URL from a flag, or else from the environment. As a pflag.Value it has no default that help could show.
-type source struct {
-	variable string
-	url      string
-	flagged  bool
-}
-
-func (s *source) Set(url string) error { s.url, s.flagged = url, true; return nil }
-
-func (*source) String() string { return "" }
-
-func (*source) Type() string { return "string" }
-
-func (s *source) lookUp() (url string, given bool) {
-	if s.flagged {
-		return s.url, true
-	}
-	url = os.Getenv(s.variable)
-	return url, strings.TrimSpace(url) != ""
 }
 
 func (a *app) addFlags(flags *pflag.FlagSet) {
@@ -152,18 +129,5 @@ func (a *app) withJobs(fn func(ctx context.Context, box *outbox.Box, args []stri
 		}
 		defer closeBox()
 		return fn(command.Context(), box, args)
-	}
-}
-
-// arguments accepts from least to most arguments. It quotes none, as one may well be a URL with a password.
-func arguments(least, most int) cobra.PositionalArgs {
-	return func(command *cobra.Command, args []string) error {
-		switch {
-		case len(args) > 0 && most == 0:
-			return fmt.Errorf("%s takes no arguments; give servers with --redis URL and --database URL", command.Name())
-		case len(args) < least || len(args) > most:
-			return fmt.Errorf("the number of arguments is %d, but the usage is: %s", len(args), command.UseLine())
-		}
-		return nil
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast/holdfast/internal/slice"
 	"github.com/holdfast/holdfast/internal/terminal"
 	"github.com/holdfast/holdfast/outbox"
 )
@@ -48,7 +49,7 @@ func newJobRow(j outbox.JobInfo) jobRow {
 	}
 	return jobRow{
 		j.ID, j.Name, j.JobID, j.State, int(j.Priority), j.Attempts, j.Crashes, j.MutexKeys, j.Metadata, j.CreatedAt, j.DueAt, j.FinishedAt,
-		j.Worker, j.Cancelling, j.Payload, convert(j.Errors, func(e outbox.AttemptError) attemptError { return attemptError(e) }),
+		j.Worker, j.Cancelling, j.Payload, slice.Map(j.Errors, func(e outbox.AttemptError) attemptError { return attemptError(e) }),
 	}
 }
 
@@ -87,7 +88,7 @@ func (a *app) listCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				rows, filter.After = append(rows, convert(page.Jobs, newJobRow)...), page.Next
+				rows, filter.After = append(rows, slice.Map(page.Jobs, newJobRow)...), page.Next
 				more = page.Next != "" && len(rows) != limit
 			}
 			if filter.After != "" {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast/holdfast/internal/slice"
 	"github.com/holdfast/holdfast/outbox"
 )
 
@@ -26,7 +27,7 @@ type statsRow struct {
 }
 
 func (s statsRow) cells() []string {
-	counts := convert([]int{s.Due, s.Delayed, s.Parked, s.Running, s.Completed, s.Failed, s.Cancelled}, number)
+	counts := slice.Map([]int{s.Due, s.Delayed, s.Parked, s.Running, s.Completed, s.Failed, s.Cancelled}, number)
 	return slices.Concat([]string{s.Name}, counts, []string{s.OldestDue.String(), yes(s.Paused)})
 }
 
@@ -51,7 +52,7 @@ func (a *app) statsCommand() *cobra.Command {
 			}
 			names := slices.AppendSeq(slices.Collect(maps.Keys(stats)), maps.Keys(paused))
 			slices.Sort(names)
-			rows := convert(slices.Compact(names), func(name string) statsRow {
+			rows := slice.Map(slices.Compact(names), func(name string) statsRow {
 				s := stats[name]
 				return statsRow{name, s.Due, s.Delayed, s.Parked, s.Running, s.Completed, s.Failed, s.Cancelled, inSeconds(s.OldestDue), !paused[name].IsZero()}
 			})
@@ -82,7 +83,7 @@ func (a *app) schedulesCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows := convert(schedules, func(s outbox.ScheduleInfo) scheduleRow {
+			rows := slice.Map(schedules, func(s outbox.ScheduleInfo) scheduleRow {
 				return scheduleRow{s.JobName, s.Name, s.Expression, s.TimeZone, s.NextAt, s.LastAt, s.Active}
 			})
 			return list(a, rows, "JOB,SCHEDULE,EXPRESSION,TIME ZONE,NEXT,LAST,ACTIVE", "There are no schedules.")
@@ -111,7 +112,7 @@ func (a *app) workersCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows := convert(workers, func(w outbox.WorkerInfo) workerRow {
+			rows := slice.Map(workers, func(w outbox.WorkerInfo) workerRow {
 				return workerRow{w.ID, w.Label, orEmpty(w.Names), w.Jobs, w.StartedAt, w.Alive}
 			})
 			return list(a, rows, "ID,PROCESS,JOBS,STARTED,ALIVE,HANDLES", "There are no workers.")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/holdfast/holdfast/internal/slice"
 	"github.com/holdfast/holdfast/outbox"
 )
 
@@ -68,6 +69,6 @@ func (a *app) printMigrations(ctx context.Context) error {
 	if a.schema == "" && a.tablePrefix == defaultTablePrefix { // as Box.Migrate does
 		migrations = append(migrations, store.FenceMigration())
 	}
-	texts := convert(migrations, func(m outbox.Migration) string { return "-- " + m.Name + "\n" + strings.TrimSpace(m.SQL) })
-	return done(a, convert(migrations, func(m outbox.Migration) migrationFile { return migrationFile(m) }), strings.Join(texts, "\n\n"))
+	texts := slice.Map(migrations, func(m outbox.Migration) string { return "-- " + m.Name + "\n" + strings.TrimSpace(m.SQL) })
+	return done(a, slice.Map(migrations, func(m outbox.Migration) migrationFile { return migrationFile(m) }), strings.Join(texts, "\n\n"))
 }

@@ -47,14 +47,6 @@ func (a *app) note(text string) { fmt.Fprintln(a.stderr, text) }
 // orEmpty keeps null out of the JSON where scripts expect an array.
 func orEmpty[T any](values []T) []T { return append([]T{}, values...) }
 
-func convert[From, To any](values []From, to func(From) To) []To {
-	converted := make([]To, len(values))
-	for i, value := range values {
-		converted[i] = to(value)
-	}
-	return converted
-}
-
 // seconds is a duration, which JSON has as a number.
 type seconds float64
 

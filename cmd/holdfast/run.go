@@ -73,22 +73,6 @@ holdfast itself failed, and 126 or 127 if the command could not be run or found.
 	return command
 }
 
-// timeFlag is a duration that may also be a bare number of seconds, as for flock and timeout.
-type timeFlag struct{ *time.Duration }
-
-func (timeFlag) Type() string { return "duration" }
-
-func (f timeFlag) Set(text string) (err error) {
-	text = strings.ReplaceAll(text, " ", "")
-	if *f.Duration, err = time.ParseDuration(text); err != nil {
-		*f.Duration, err = time.ParseDuration(text + "s")
-	}
-	if err != nil {
-		return errors.New("expected a time such as 500ms, 30s, 5m or 24h")
-	}
-	return nil
-}
-
 func (r *runner) run(command *cobra.Command, args []string) error {
 	r.try = r.try || (command.Flags().Changed("wait") && r.wait == 0)
 	options, err := r.options()

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/holdfast/holdfast"
+	"github.com/holdfast/holdfast/internal/slice"
 	"github.com/holdfast/holdfast/internal/terminal"
 )
 
@@ -71,10 +72,10 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			holders := convert(s.Holders, func(h holdfast.Holder) holderRow {
+			holders := slice.Map(s.Holders, func(h holdfast.Holder) holderRow {
 				return holderRow{stake{h.ID, h.Owner, h.Permits, string(h.Mode), h.Argument}, h.Token, inSeconds(h.TimeLeft)}
 			})
-			waiters := convert(s.Waiters, func(w holdfast.Waiter) waiterRow {
+			waiters := slice.Map(s.Waiters, func(w holdfast.Waiter) waiterRow {
 				return waiterRow{stake{w.ID, w.Owner, w.Permits, string(w.Mode), w.Argument}, int(w.Priority)}
 			})
 			return a.printStatus(statusView{args[0], kind, s.Size, s.Available, s.Holding, s.Waiting, s.Observing, holders, waiters, s.Truncated})

@@ -7,7 +7,7 @@ import (
 )
 
 type (
-	// Subscription is a stream of events.
+	// Subscription is a stream of events. Its methods are at [waitqueue.Subscription].
 	Subscription = waitqueue.Subscription
 	// Event is a change to a lock, reported by the script that made it.
 	Event = waitqueue.Event

@@ -1,16 +1,3 @@
-// Package holdfast gives services mutexes, semaphores and object locks on Redis, with
-// fair priority queues, self-renewing leases, fencing tokens, status and events.
-//
-// Open a [Factory] once, and take handles from it as needed:
-//
-//	f, err := holdfast.Open(ctx, "redis://localhost:6379")
-//	...
-//	defer f.Close()
-//	err = f.Mutex("invoice:42").Do(ctx, func(ctx context.Context) error {
-//		return charge(ctx) // ctx ends if the lock is lost
-//	})
-//
-// The methods of the handles are in packages [mutex], [semaphore] and [objectlock].
 package holdfast
 
 import (

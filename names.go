@@ -9,13 +9,13 @@ import (
 )
 
 type (
-	// Mutex is a handle on a lock with one holder at a time.
+	// Mutex is a handle on a lock with one holder at a time. Its methods are at [mutex.Mutex].
 	Mutex = mutex.Mutex
-	// RWMutex is a handle on a lock for many readers or one writer.
+	// RWMutex is a handle on a lock for many readers or one writer. Its methods are at [mutex.RWMutex].
 	RWMutex = mutex.RWMutex
-	// Semaphore is a handle on a lock with a number of permits.
+	// Semaphore is a handle on a lock with a number of permits. Its methods are at [semaphore.Semaphore].
 	Semaphore = semaphore.Semaphore
-	// Lease is one hold on a lock.
+	// Lease is one hold on a lock. Its methods are at [waitqueue.Lease].
 	Lease = waitqueue.Lease
 	// Status is one snapshot of a lock, over all processes.
 	Status = waitqueue.Status
@@ -23,25 +23,6 @@ type (
 	Holder = waitqueue.Holder
 	// Waiter describes a place in the queue in a Status.
 	Waiter = waitqueue.Waiter
-	// BusyError names who was in the way of a try, or of a wait that ended.
-	BusyError = waitqueue.BusyError
-)
-
-// The errors that callers match with errors.Is.
-var (
-	// ErrBusy means that there was no room. errors.As gives a *BusyError.
-	ErrBusy = waitqueue.ErrBusy
-	// ErrLost means that a lease ended without its holder's release.
-	ErrLost = waitqueue.ErrLost
-	// ErrLostAfterSuccess means that Do's function returned nil, but its lease had
-	// been lost. It does not match ErrLost, so that retry loops do not redo the work.
-	ErrLostAfterSuccess = waitqueue.ErrLostAfterSuccess
-	// ErrUnavailable means that Redis could not answer. Trying again may work.
-	ErrUnavailable = waitqueue.ErrUnavailable
-	// ErrNotHeld means that the given lease does not hold the lock.
-	ErrNotHeld = waitqueue.ErrNotHeld
-	// ErrClosed means that the factory is closed, or is shutting down.
-	ErrClosed = waitqueue.ErrClosed
 )
 
 // LeaseFrom returns the lease whose context ctx is or derives from, or nil. It

@@ -47,8 +47,8 @@ func WithWait(d time.Duration) Option { return waitqueue.WithWait(d) }
 // is strict, so a steady stream of higher priorities starves lower ones.
 func WithPriority(p Priority) Option { return waitqueue.WithPriority(p) }
 
-// WithOwner sets the label that status, events and refusals show. It gives no
-// right to re-enter. Empty means the default: host name and process id.
+// WithOwner sets the label that status, events and refusals show. Empty means the default: host name
+// and process id. Only on a call for an object lock is it also the identity that may lock again.
 func WithOwner(owner string) Option { return waitqueue.WithOwner(owner) }
 
 // WithPrefix sets the namespace of the factory's keys and channels, "holdfast"

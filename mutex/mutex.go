@@ -1,5 +1,10 @@
-// Package mutex provides a lock that one holder at a time has, across processes
-// and machines. Get one from holdfast.Factory.Mutex.
+// Package mutex provides a [Mutex] and an [RWMutex] that work across processes and machines.
+// Programs get them from a holdfast.Factory, and need not import this package:
+//
+//	err := f.Mutex("invoice:42").Do(ctx, charge, holdfast.WithWait(5*time.Second))
+//
+// Waiters are served by priority, and then in order of arrival. The options, errors and
+// leases that appear here under waitqueue have the same names in package holdfast.
 package mutex
 
 import (
@@ -10,11 +15,11 @@ import (
 	"github.com/holdfast/holdfast/waitqueue"
 )
 
-// Mutex is a handle on a named mutex. It holds no state and is safe to share.
-// It is not re-entrant: a second Lock waits, whoever calls it.
+// Mutex is a handle on a named mutex. It holds no state and is safe to share. A bad name or
+// option fails its calls. It is not re-entrant: a second Lock waits, whoever calls it.
 type Mutex struct{ queue waitqueue.Queue }
 
-// New returns a handle. It does no I/O; a bad name or option fails the handle's calls.
+// New is what holdfast.Factory.Mutex calls.
 func New(engine *waitqueue.Engine, name string, options ...waitqueue.Option) *Mutex {
 	return &Mutex{queue: engine.Queue(waitqueue.Mutex, name, 1, options)}
 }

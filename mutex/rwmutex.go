@@ -13,7 +13,7 @@ import (
 // is safe to share, and is not re-entrant.
 type RWMutex struct{ queue waitqueue.Queue }
 
-// NewRW returns a handle. It does no I/O; a bad name or option fails the handle's calls.
+// NewRW is what holdfast.Factory.RWMutex calls.
 func NewRW(engine *waitqueue.Engine, name string, options ...waitqueue.Option) *RWMutex {
 	return &RWMutex{queue: engine.Queue(waitqueue.RWMutex, name, 1, options)}
 }

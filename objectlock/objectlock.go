@@ -1,5 +1,10 @@
 // Package objectlock locks business objects, such as a product that somebody is
-// editing. Get a Table from holdfast.Factory.Objects.
+// editing. Get a [Table] from holdfast.Factory.Objects:
+//
+//	lease, err := f.Objects("product").TryLock(ctx, objectlock.Exclusive, []string{"Computer", "EU"},
+//		holdfast.WithOwner("editor-1/tab-7"), holdfast.WithFixedTTL(15*time.Minute))
+//
+// A later request, in any process, can refresh, resume or release that lock by the lease's ID.
 //
 // A lock has a name, an argument (the object's key fields), a mode and an owner. Two
 // locks overlap if their names and numbers of fields are equal, and each field is equal
@@ -54,9 +59,10 @@ type Filter struct{ Name, Owner string }
 func WithNote(note string) waitqueue.Option { return waitqueue.WithNote(note) }
 
 // Table is a handle on the object locks of one name. It holds no state and is safe to share.
+// A bad name or option fails its calls.
 type Table struct{ queue waitqueue.Queue }
 
-// New returns a handle. It does no I/O; a bad name or option fails the handle's calls.
+// New is what holdfast.Factory.Objects calls.
 func New(engine *waitqueue.Engine, name string, options ...waitqueue.Option) *Table {
 	return &Table{queue: engine.Queue(waitqueue.Object, name, 1, options)}
 }
@@ -120,7 +126,7 @@ func (t *Table) Object(argument ...string) *Object { return &Object{queue: t.que
 type Object struct{ queue waitqueue.Queue }
 
 // Status returns the overlapping holders and waiters, each with its Mode and Argument.
-// Available is 1 if there is no holder. It is one snapshot unless it has to read over about 200 locks.
+// Available is 1 if there is no holder. It is one snapshot unless it has to read over about 250 locks.
 func (o *Object) Status(ctx context.Context) (waitqueue.Status, error) { return o.queue.Status(ctx) }
 
 // WatchStatus yields the status now and after each change, as a mutex's does.

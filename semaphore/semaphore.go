@@ -1,5 +1,10 @@
 // Package semaphore provides a weighted semaphore that caps concurrent work
-// across processes and machines. Get one from holdfast.Factory.Semaphore.
+// across processes and machines. Programs get one from a holdfast.Factory, and need not import this package:
+//
+//	err := f.Semaphore("exports", 3).Do(ctx, 1, export) // three at a time
+//
+// Waiters are served by priority, and then in order of arrival. The options, errors and
+// leases that appear here under waitqueue have the same names in package holdfast.
 package semaphore
 
 import (
@@ -12,9 +17,10 @@ import (
 
 // Semaphore is a handle on a named semaphore. It holds no state and is safe to
 // share. While the semaphore is in use, all its handles must give the same size.
+// A bad name, size or option fails its calls.
 type Semaphore struct{ queue waitqueue.Queue }
 
-// New returns a handle. It does no I/O; a bad name, size or option fails the handle's calls.
+// New is what holdfast.Factory.Semaphore calls.
 func New(engine *waitqueue.Engine, name string, size int, options ...waitqueue.Option) *Semaphore {
 	return &Semaphore{queue: engine.Queue(waitqueue.Semaphore, name, size, options)}
 }

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/holdfast/holdfast"
 	"github.com/holdfast/holdfast/internal/server"
 )
@@ -26,7 +28,7 @@ func (s *stage) priorities(ctx context.Context) error {
 		defer lease.Release(ctx)
 		s.say("billing holds " + lock)
 
-		var waiters crowd
+		var waiters errgroup.Group
 		for i, w := range []struct {
 			name, level string
 			priority    holdfast.Priority
@@ -35,7 +37,7 @@ func (s *stage) priorities(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			waiters.add(func() error {
+			waiters.Go(func() error {
 				return f.Mutex(lock).Do(ctx, func(context.Context) error {
 					s.say(fmt.Sprintf("%s (%s) has its turn", w.name, w.level))
 					time.Sleep(workTime)
@@ -52,7 +54,7 @@ func (s *stage) priorities(ctx context.Context) error {
 		if err := lease.Release(ctx); err != nil {
 			return err
 		}
-		return waiters.wait()
+		return waiters.Wait()
 	})
 }
 
@@ -70,7 +72,7 @@ func untilWaiting(ctx context.Context, m *holdfast.Mutex, n int) error {
 func (s *stage) capacity(ctx context.Context) error {
 	const lock, size, jobs = "exports", 2, 5
 	return s.scene(ctx, fmt.Sprintf("2. A semaphore lets %d of %d workers run at a time", size, jobs), lock, 2*jobs, func() error {
-		var workers crowd
+		var workers errgroup.Group
 		var running atomic.Int32
 		for i := range jobs {
 			name := fmt.Sprint("worker-", i+1)
@@ -78,7 +80,7 @@ func (s *stage) capacity(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			workers.add(func() error {
+			workers.Go(func() error {
 				return f.Semaphore(lock, size).Do(ctx, 1, func(context.Context) error {
 					s.say(fmt.Sprintf("%s starts; %d running", name, running.Add(1)))
 					defer running.Add(-1)
@@ -87,7 +89,7 @@ func (s *stage) capacity(ctx context.Context) error {
 				})
 			})
 		}
-		return workers.wait()
+		return workers.Wait()
 	})
 }
 

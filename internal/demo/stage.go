@@ -84,21 +84,3 @@ func (s *stage) say(line string) {
 	defer s.mu.Unlock()
 	fmt.Fprintf(s.out, "  %5d ms  %s\n", time.Since(s.start).Milliseconds(), line)
 }
-
-// crowd runs functions at once, and collects their errors.
-type crowd []<-chan error
-
-func (c *crowd) add(fn func() error) {
-	done := make(chan error, 1)
-	go func() { done <- fn() }()
-	*c = append(*c, done)
-}
-
-func (c *crowd) wait() (first error) {
-	for _, done := range *c {
-		if err := <-done; first == nil {
-			first = err
-		}
-	}
-	return first
-}

@@ -84,9 +84,11 @@ func newUser(t *testing.T) user {
 		"REPO=file://" + u.repo, "GOBIN=" + u.bin, "GOWORK=off", "CGO_ENABLED=0",
 		"GIT_CONFIG_GLOBAL=" + filepath.Join(home, "gitconfig"), "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_ALLOW_PROTOCOL=file", // so that a mistake cannot reach the real host
-		// The usual cache stands in for the proxy, and is only read. With -trimpath, what was compiled from it counts here too.
+		// The usual cache stands in for the proxy, and is only read.
 		"GOMODCACHE=" + filepath.Join(home, "modules"), "GOPROXY=file://" + cache + "/cache/download," + proxy,
-		"GOSUMDB=off", "GOFLAGS=-modcacherw -trimpath",
+		"GOSUMDB=off",
+		// -trimpath lets later runs reuse what is compiled, and not optimising halves the first run's time.
+		"GOFLAGS=-modcacherw -trimpath '-gcflags=all=-N -l -dwarf=false'",
 	}
 	return u
 }

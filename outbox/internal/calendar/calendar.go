@@ -32,10 +32,11 @@ var (
 	parser = cron.MustNewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow |
 		cron.Descriptor | cron.Extended | cron.DowOrDom).WithMaxSearchYears(searchYears)
 
-	zonePrefix = regexp.MustCompile(`^(?i:(?:CRON_)?TZ)=["']?([^ "']+)["']? `)
-	looseSign  = regexp.MustCompile(` ?([,/-]) ?`)
-	emptyItem  = regexp.MustCompile(`^,|,,|,$`)
-	longName   = regexp.MustCompile(`\b((SUN|MON|TUES|WEDNES|THURS|FRI|SATUR)DAY|TUES|THURS?|` +
+	zonePrefix  = regexp.MustCompile(`^(?i:(?:CRON_)?TZ)=["']?([^ "']+)["']? `)
+	looseSign   = regexp.MustCompile(` ?([,/-]) ?`)
+	emptyItem   = regexp.MustCompile(`^,|,,|,$`)
+	lastWeekday = regexp.MustCompile(`\b([0-7]|SUN|MON|TUE|WED|THU|FRI|SAT)L\b`)
+	longName    = regexp.MustCompile(`\b((SUN|MON|TUES|WEDNES|THURS|FRI|SATUR)DAY|TUES|THURS?|` +
 		`JANUARY|FEBRUARY|MARCH|APRIL|JUNE|JULY|AUGUST|SEPT|SEPTEMBER|OCTOBER|NOVEMBER|DECEMBER)\b`)
 )
 
@@ -115,7 +116,7 @@ func (c *Calendar) parseCron() error {
 }
 
 // vetFields refuses what the parser would take for "every", though it was meant otherwise,
-// and rewrites the steps of a whole minute, hour or day, which cron takes and the parser does not.
+// and rewrites what other crons take and the parser does not: steps of a whole minute, hour or day, and 5L for 5#L.
 func (c *Calendar) vetFields() error {
 	if strings.Contains(c.Expression, "*-") || strings.Contains(c.Expression, "?-") {
 		return errors.New("a range must begin with a number or a name")
@@ -131,6 +132,8 @@ func (c *Calendar) vetFields() error {
 			return errors.New("? is only for the day of the month or of the week; six fields begin with the second, and none is for a year")
 		case place == hour && field == "*/24", place > hour && field == "*/60":
 			fields[i] = "0"
+		case place == weekday:
+			fields[i] = lastWeekday.ReplaceAllString(field, "$1#L")
 		}
 	}
 	c.Expression = strings.Join(fields, " ")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/holdfast/holdfast/internal/store"
@@ -63,7 +64,7 @@ func New(s Store, options ...Option) *Box {
 	b.err = cmp.Or(b.store.Check(), b.err)
 	b.door = b.doorFor("", nil)
 	if b.store.Hints != nil {
-		b.hints = append(b.hints, b.store.Hints)
+		b.hints = slices.Insert(b.hints, 0, b.store.Hints)
 	}
 	b.hub = hint.New(hint.Config{Store: b.store, Transports: b.hints, Poll: b.poll, Log: b.log, Heard: func(note hint.Note) {
 		if w := b.worker.Load(); w != nil {

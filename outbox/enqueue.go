@@ -159,10 +159,10 @@ func (b *Box) announce(ctx context.Context, tx Tx, batch store.Batch, inserted [
 		if batch.Delay > 0 || !batch.RunAt.IsZero() {
 			note = hint.Note{} // a look at all queues also finds when the next job is due
 		}
-		switch tell := func() { b.hub.Announce(note) }; {
+		switch {
 		case store.IsNone(tx):
-			tell()
-		case !store.AfterCommit(ctx, tell) && (len(b.hints) > 0 || b.worker.Load() != nil):
+			b.hub.Announce(note)
+		case !b.hub.AnnounceAtCommit(ctx, note) && (len(b.hints) > 0 || b.worker.Load() != nil):
 			b.hub.Watch(inserted[i].ID, note)
 		}
 	}

@@ -46,7 +46,7 @@ type JobInfo struct {
 
 	// Attempts counts those that have ended, since the last Retry. Crashes counts workers that died with it.
 	Attempts, Crashes int
-	// Errors has one for each attempt that failed, the oldest first. Past 100 attempts, the oldest make way.
+	// Errors has one for each attempt that failed, the oldest first. It has the latest 100.
 	Errors []AttemptError
 
 	CreatedAt time.Time

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// KeepCancelled is how long a cancelled job is kept. Whoever cancels may have no Spec to say.
-const KeepCancelled = 30 * 24 * time.Hour
+// keepCancelled is how long a cancelled job is kept. Whoever cancels may have no Spec to say.
+const keepCancelled = 30 * 24 * time.Hour
 
 // adminChunk is how many jobs one transaction cancels or retries.
 const adminChunk = 500
@@ -88,7 +88,7 @@ func intoTickets(list *[]ticket) func(Row) error {
 // bury moves jobs that no claim has to the history, as cancelled.
 func bury(c *Conn, ids []int64) {
 	if len(ids) > 0 {
-		c.Store.Finish(c, &Group{likeness: likeness{outcome: Cancelled, time: KeepCancelled}, ids: ids})
+		c.Store.Finish(c, &Group{likeness: likeness{outcome: Cancelled, keep: keepCancelled}, ids: ids})
 	}
 }
 
@@ -114,7 +114,7 @@ func forgetCancels(c *Conn, stale []ticket) error {
 		byClaim[t.Claim] = append(byClaim[t.Claim], t.id)
 	}
 	for claim, ids := range byClaim {
-		c.Exec("DELETE {t} FROM holdfast_cancels AS t {by key}"+StillClaimed, ids, claim.Worker, claim.Number)
+		c.Exec("DELETE {t} FROM holdfast_cancels AS t {by key}"+stillClaimed, ids, claim.Worker, claim.Number)
 	}
 	return nil
 }

@@ -31,13 +31,13 @@ type berth struct {
 func judge(round KeyRound, candidates []*waiter, ls lines) *verdict {
 	v := &verdict{
 		KeyResult: KeyResult{
-			Looked: map[Queue]int{}, Parked: map[Queue]int{}, Ready: map[Queue]bool{},
+			Looked: map[Queue]Stretch{}, Parked: map[Queue]int{}, Ready: map[Queue]bool{},
 			Full: map[string]time.Duration{}, Later: map[string]time.Duration{},
 		},
 		moved: map[berth][]int64{}, lines: ls, claim: round.Claim, room: round.room(), nameGates: round.nameGates(),
 	}
-	for _, w := range candidates {
-		v.Looked[w.Queue]++
+	for _, w := range slices.Backward(candidates) {
+		v.Looked[w.Queue] = Stretch{From: w.dueAt, Jobs: v.Looked[w.Queue].Jobs + 1}
 	}
 	for name, key := range v.nameGates {
 		v.room[name] = min(v.room[name], ls.gate(key).room())

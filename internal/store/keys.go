@@ -47,8 +47,11 @@ func (r KeyRound) nameGates() map[string]string {
 // KeyResult is what came of a KeyRound.
 type KeyResult struct {
 	Jobs []*Job // with their keys taken
-	// Looked and Parked count the waiting jobs that were looked at, and those that must wait on.
-	Looked, Parked map[Queue]int
+	// Looked has the waiting jobs that were looked at, and Search is how long it took to find them.
+	Looked map[Queue]Stretch
+	Search time.Duration
+	// Parked counts those that must wait on.
+	Parked map[Queue]int
 	// Ready has the queues of jobs that could start, but were not taken.
 	Ready map[Queue]bool
 	// Again has the free keys whose first job went to wait for another. The next round passes the wake on.
@@ -61,17 +64,26 @@ type KeyResult struct {
 	Paused []string
 }
 
+// Stretch is so many jobs of a queue, of which the first became due at From.
+type Stretch struct {
+	From int64
+	Jobs int
+}
+
 // ClaimKeyed frees keys, and takes due jobs together with all their keys and within their limits.
 //
 // Whoever takes, frees, parks on or wakes from a key first locks the key's row, so
 // no release can pass a job that is just being parked. Jobs are locked before keys
 // but never waited for, and keys are locked in order, so rounds do not deadlock.
 func (s *Session) ClaimKeyed(ctx context.Context, round KeyRound) (result KeyResult, err error) {
+	var search time.Duration
 	err = s.transact(ctx, func(c *Conn) error {
+		began := time.Now()
 		candidates, err := lockCandidates(c, round)
 		if err != nil {
 			return err
 		}
+		search = time.Since(began)
 		ls := lines{}
 		for _, release := range round.Releases {
 			ls.add(release.Key)
@@ -86,6 +98,7 @@ func (s *Session) ClaimKeyed(ctx context.Context, round KeyRound) (result KeyRes
 		ls.lock(c)
 		return ls.settle(c, round, candidates, &result)
 	})
+	result.Search = search
 	return result, err
 }
 
@@ -131,7 +144,7 @@ func (ls lines) settle(c *Conn, round KeyRound, candidates []*waiter, result *Ke
 	return nil
 }
 
-// write sends what has become of the keys. A free key keeps its row while jobs are in its line, so that FreeKeys finds it.
+// write sends what has become of the keys. A free key keeps its row while jobs are in its line, so that a Sweep finds it.
 func (ls lines) write(c *Conn, claim Claim) {
 	var held, freed, gone [][]byte
 	for key, l := range ls {
@@ -160,19 +173,4 @@ func execOver[T int64 | []byte](c *Conn, list []T, sql string, args ...any) {
 	if len(list) > 0 {
 		c.Exec(sql, append(args, list)...)
 	}
-}
-
-// FreeKeys returns, in order, the next keys that nobody holds though jobs are in line for them,
-// and the gates that need a look within the given time. overdue counts the gates whose time has passed.
-func (s *Session) FreeKeys(ctx context.Context, after string, within time.Duration, limit int) (releases []Release, overdue int, err error) {
-	err = s.run(ctx, lone(func(row Row) error {
-		var key []byte
-		var late int
-		err := row.Scan(&key, &late)
-		releases, overdue = append(releases, Release{Key: string(key)}), overdue+late
-		return err
-	}, `{by index} SELECT mutex_key, CASE WHEN look_at BETWEEN 1 AND {now} THEN 1 ELSE 0 END FROM holdfast_keys
-		WHERE worker = 0 AND look_at <= {now} + ? AND mutex_key > ? ORDER BY mutex_key LIMIT ?`,
-		within.Microseconds(), append([]byte{}, after...), limit))
-	return releases, overdue, err
 }

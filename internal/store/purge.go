@@ -26,7 +26,7 @@ func (s *Store) Purge(ctx context.Context, limit int, patience time.Duration) (d
 			}
 			return err
 		}, `SELECT expires_at, id, name, job_id, error IS NOT NULL FROM holdfast_history
-			WHERE expires_at <= {now} ORDER BY expires_at, id LIMIT ? {skip locked}`, limit)
+			WHERE expires_at <= {now} ORDER BY expires_at LIMIT ? {skip locked}`, limit)
 		err := c.Flush()
 		if deleted = len(ids); err != nil || deleted == 0 {
 			return err

@@ -16,13 +16,6 @@ type Record struct {
 	erred bool
 }
 
-// AttemptError is why one attempt failed.
-type AttemptError struct {
-	Attempt int
-	At      int64
-	Text    string
-}
-
 // Each begins a query for scanRecords, given what to read for the payload.
 const (
 	recordColumns = "SELECT id, name, job_id, mutex_keys, %s, length(payload), attempts, crashes, created_at, -nice, metadata, error IS NOT NULL, "
@@ -56,33 +49,6 @@ func (r *reader) live(ids []int64) {
 
 func (r *reader) finished(name string, ids []int64) {
 	r.Query(r.scan, "{by index} "+fmt.Sprintf(finishedRecords, r.payload)+" WHERE name = ? AND outcome IN (0, 1, 2) AND id IN (?)", name, ids)
-}
-
-// addErrors reads the errors of the records that have any.
-func (r *reader) addErrors() error {
-	if err := r.Flush(); err != nil {
-		return err
-	}
-	var ids []int64
-	byID := map[int64]*Record{}
-	for i := range r.records {
-		if rec := &r.records[i]; rec.erred {
-			ids, byID[rec.ID] = append(ids, rec.ID), rec
-		}
-	}
-	if len(ids) == 0 {
-		return nil
-	}
-	r.Query(func(row Row) error {
-		var id int64
-		var e AttemptError
-		if err := row.Scan(&id, &e.At, &e.Attempt, &e.Text); err != nil {
-			return err
-		}
-		byID[id].Errors = append(byID[id].Errors, e)
-		return nil
-	}, "{by index} SELECT id, failed_at, attempt, error FROM holdfast_errors {by key} WHERE id IN (?) ORDER BY id, failed_at, attempt", ids)
-	return r.Flush()
 }
 
 // find adds a job's record if there is one. name may be empty.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -15,12 +16,15 @@ func (s *Store) Live(ctx context.Context, tx Tx, name string) ([]Record, error) 
 		return r.records, err
 	}
 	c, err := s.open(ctx, tx)
-	if err == nil {
+	if err != nil {
+		return nil, err
+	}
+	if s.ReadBytes != nil {
+		err = s.ReadBytes(c, s.verifying(query))
+	} else {
 		err = s.verifying(query)(c)
 	}
-	if err == nil {
-		err = c.Flush()
-	}
+	err = cmp.Or(err, c.Flush())
 	return r.records, Explain(err, migrateOutbox)
 }
 

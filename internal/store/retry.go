@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -63,13 +64,15 @@ func (s *Store) revive(ctx context.Context, names []string, ids []int64) (revive
 			}, "SELECT id, mutex_keys FROM holdfast_history {by shelf}"+unsuccessful+" {for update}", name, ids)
 		}
 		now, err := c.now()
+		var all []int64
 		for h, some := range homes {
+			all = append(all, some...)
 			c.Exec(`INSERT INTO holdfast_jobs (id, error, `+InsertColumns+`)
 				SELECT id, error, name, CASE WHEN mutex_keys IS NULL THEN {plain} ELSE {keyed} END, ?, created_at, job_id, mutex_keys, ?, payload, nice, metadata
 				FROM holdfast_history {by shelf}`+unsuccessful, now, lineArg(h.line), h.name, some)
 			c.Exec("DELETE {t} FROM holdfast_history AS t {by shelf}"+unsuccessful, h.name, some)
 		}
-		return err
+		return cmp.Or(err, pruneErrors(c, all))
 	})
 	if err != nil {
 		return 0, err

@@ -148,14 +148,14 @@ func (s *Session) remove(ctx context.Context, worker int64, crashes int, lock st
 }
 
 // disown frees the jobs and keys of a range of a worker's claims. It wakes nobody:
-// Session.FreeKeys finds the keys. Reading before writing keeps MySQL from waiting
+// a Sweep finds the keys. Reading before writing keeps MySQL from waiting
 // for rows that it only passes.
 func disown(c *Conn, worker, first, last int64, crashes int) (jobs int, err error) {
 	const owned = " worker = ? AND claim BETWEEN ? AND ?"
 	claims := map[int64]int64{}
 	var keys [][]byte
 	c.Query(intoMap(claims), "SELECT id, claim FROM holdfast_jobs {by queue} WHERE state = {running} AND"+owned, worker, first, last)
-	c.Query(Into(&keys), "SELECT mutex_key FROM holdfast_keys WHERE"+owned+" ORDER BY mutex_key", worker, first, last)
+	c.Query(Into(&keys), "SELECT mutex_key FROM holdfast_keys {by look} WHERE look_at = 0 AND"+owned+" ORDER BY look_at, mutex_key", worker, first, last)
 	if err := c.Flush(); err != nil {
 		return 0, err
 	}
@@ -173,7 +173,7 @@ func disown(c *Conn, worker, first, last int64, crashes int) (jobs int, err erro
 // result removes the mark, so the next claim can tell that it crashed alone.
 func (s *Session) MarkAlone(ctx context.Context, job *Job) error {
 	return s.transact(ctx, func(c *Conn) error {
-		c.Exec("UPDATE holdfast_jobs {by key} SET alone = TRUE"+StillClaimed, []int64{job.ID}, job.Claim.Worker, job.Claim.Number)
+		c.Exec("UPDATE holdfast_jobs {by key} SET alone = TRUE"+stillClaimed, []int64{job.ID}, job.Claim.Worker, job.Claim.Number)
 		return nil
 	})
 }

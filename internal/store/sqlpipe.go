@@ -100,6 +100,8 @@ func (in *inliner) add(arg any) {
 		join(in, arg, ",", in.bytes)
 	case Tuples:
 		join(in, arg, "),(", func(tuple []any) { join(in, tuple, ",", in.add) })
+	case cases:
+		join(in, arg, " ", in.when)
 	case string:
 		if !in.hex([]byte(arg)) {
 			in.placeholder(arg)
@@ -113,6 +115,14 @@ func (in *inliner) add(arg any) {
 
 // Expression is SQL of our own in the place of an argument, for Inline.
 type Expression string
+
+// cases is the branches of a CASE, each a value and its result.
+type cases [][2]any
+
+func (in *inliner) when(branch [2]any) {
+	in.text = append(in.text, "WHEN "...)
+	join(in, branch[:], " THEN ", in.add)
+}
 
 func (in *inliner) number(n int64) { in.text = strconv.AppendInt(in.text, n, 10) }
 

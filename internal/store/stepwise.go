@@ -104,6 +104,7 @@ func (Stepwise) Claim(c *Conn, claim Claim, wants []Want, got func(*Job)) error 
 
 // Finish implements Mover.
 func (Stepwise) Finish(c *Conn, g *Group) {
-	c.Exec(ToHistory+"holdfast_jobs {by key}"+StillClaimed+" {for update}", append(g.HistoryArgs(), g.ClaimArgs()...)...)
-	c.Change(&g.Summary, "DELETE {t} FROM holdfast_jobs AS t {by key}"+StillClaimed, g.ClaimArgs()...)
+	keep := g.ToHistory(c).Then("holdfast_jobs {by key}").And(g.StillClaimed())
+	c.Exec(keep.SQL+" {for update}", keep.Args...)
+	g.Record(c, Clause{SQL: "DELETE {t} FROM holdfast_jobs AS t {by key}"}.And(g.StillClaimed()))
 }

@@ -45,9 +45,14 @@ type Dialect struct {
 
 	// ComparesRows says that (a, b) > (?, ?) seeks in an index.
 	ComparesRows bool
+	// HasArrays says that a list is one value, which a statement can search and index.
+	HasArrays bool
 
 	// Adopt, if set, prepares a connection of the application's for the outbox's use.
 	Adopt func(Pipe)
+
+	// ReadBytes, if set, runs read in a transaction of the application's whose settings may garble bytes.
+	ReadBytes func(c *Conn, read func(*Conn) error) error
 
 	// Versions lists the applied migrations. It must neither begin a snapshot
 	// that a later lock would outdate, nor a read that cannot become a write.

@@ -30,6 +30,7 @@ func dialect() store.Dialect {
 			"by key":   "FORCE INDEX (PRIMARY)",
 			"by queue": "FORCE INDEX (queue)",
 			"by line":  "FORCE INDEX (line)",
+			"by look":  "FORCE INDEX (look)",
 			"by shelf": "FORCE INDEX (shelf)",
 			"t":        "t", // only the DELETE for several tables takes such a hint
 		},

@@ -31,9 +31,11 @@ func dialect(schema string) store.Dialect {
 			"by index":    byIndex,
 		},
 		ComparesRows: true,
+		HasArrays:    true,
 		Bind:         bind,
 		Spread:       spread,
 		Conflict:     conflict,
+		ReadBytes:    readBytes,
 		Versions:     "SELECT version FROM holdfast_schema",
 		Survey:       store.SurveyByRecursion,
 		LockKeys: func(c *store.Conn, keys [][]byte) {
@@ -78,6 +80,19 @@ func conflict(err error) bool {
 	const deadlock = "40P01"
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && failure.Code == deadlock
+}
+
+// readBytes asks for hex, as tuning does, and then puts the application's own setting back.
+func readBytes(c *store.Conn, read func(*store.Conn) error) error {
+	const set = "SELECT set_config('bytea_output', ?, true)"
+	var usual []string
+	c.Query(store.Into(&usual), "SELECT current_setting('bytea_output')")
+	c.Exec(set, "hex")
+	if err := c.Flush(); err != nil {
+		return err
+	}
+	defer c.Exec(set, usual[0])
+	return read(c)
 }
 
 func beginMigration(c *store.Conn, schema string) error {

@@ -142,6 +142,7 @@ func (mover) Claim(c *store.Conn, claim store.Claim, wants []store.Want, got fun
 }
 
 func (mover) Finish(c *store.Conn, g *store.Group) {
-	c.Change(&g.Summary, "WITH gone AS (DELETE FROM holdfast_jobs"+store.StillClaimed+" RETURNING *) "+store.ToHistory+"gone",
-		append(g.ClaimArgs(), g.HistoryArgs()...)...)
+	for _, span := range g.Spans() {
+		g.Record(c, store.Clause{SQL: "WITH gone AS (DELETE FROM holdfast_jobs"}.And(span).Then(" RETURNING *) ").And(g.ToHistory(c)).Then("gone"))
+	}
 }

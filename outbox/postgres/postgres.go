@@ -63,12 +63,7 @@ func New(pool *pgxpool.Pool, opts ...Option) *Store {
 	case len(o.schema) > 63 || strings.ContainsRune(o.schema, 0):
 		s.Err = fmt.Errorf("outbox: the schema %.64q must have at most 63 bytes, and no NUL", o.schema)
 	}
-	return &Store{store.NewHandle(s, store.Driver[pgx.Tx]{
-		Wrap: Tx,
-		InTx: func(ctx context.Context, _ time.Duration, fn func(pgx.Tx) error) error {
-			return pgx.BeginFunc(ctx, pool, fn)
-		},
-	})}
+	return &Store{store.NewHandle(s, store.Driver[pgx.Tx]{Wrap: Tx, InTx: inTx(s, pool)})}
 }
 
 // Tx makes a pgx transaction one that Enqueue and bridge.Fence take.

@@ -129,6 +129,13 @@ func TestAJobKeepsItsLatestHundredErrors(t *testing.T) {
 		texts := errorTexts(e.job(id))
 		require.Len(e, texts, 100)
 		assert.Equal(e, []string{"4 no", "103 no"}, []string{texts[0], texts[99]})
+
+		_, err := box.Retry(e.ctx, id)
+		require.NoError(e, err)
+		assert.Equal(e, "0", e.count("holdfast_errors WHERE attempt = 1"))
+		e.drain(box, 0, 1)
+		assert.Equal(e, texts, errorTexts(e.job(id)))
+		assert.Equal(e, "1", e.count("holdfast_errors WHERE attempt = 50"), "the older ones have been deleted")
 	})
 }
 

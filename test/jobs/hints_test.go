@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -104,6 +105,70 @@ func (e env) listener() *outbox.Box {
 
 func TestHintsByNotify(t *testing.T) {
 	each(t, func(e env) { checkHints(e, e.box(noPoll), e.listener()) }, testdb.Postgres)
+}
+
+func TestAHintGoesOutWithItsCommitAndOnlyIfThatSucceeds(t *testing.T) {
+	each(t, func(e env) {
+		e.exec("CREATE TABLE orders (id integer UNIQUE DEFERRABLE INITIALLY DEFERRED)")
+		proxied, p := e.proxied()
+		s, heard := postgres.New(proxied.db.Pool), make(chan string, 10)
+		d := outbox.Define(e.boxOn(s), plain)
+		direct := postgres.NewHints(e.at(e.Direct().URL).db.Pool)
+		e.start(e.boxOn(e.withoutNotify(), outbox.WithHints(eavesdropper{direct, heard})))
+		receive(e, heard) // that it listens
+
+		var used pgx.Tx
+		var before int
+		order := func(statement string) error {
+			time.Sleep(moment) // a busy producer sends its hints together
+			return s.InTx(e.ctx, func(ctx context.Context, tx pgx.Tx) error {
+				_, err := d.Enqueue(ctx, postgres.Tx(tx), task{})
+				_, _ = tx.Exec(ctx, statement)
+				used = tx
+				before, _ = p.counts()
+				return err
+			})
+		}
+		assert.ErrorContains(e, order("INSERT INTO orders VALUES (1), (1)"), "duplicate key")
+		assert.ErrorIs(e, order("SELECT 1 / 0"), pgx.ErrTxCommitRollback)
+		silence(e, heard)
+
+		opened := proxied.db.Pool.Stat().NewConnsCount()
+		require.NoError(e, order("INSERT INTO orders VALUES (1)"))
+		assert.Contains(e, receive(e, heard), "plain")
+		silence(e, heard)
+		after, _ := p.counts()
+		assert.Equal(e, 1, after-before, "round trips")
+		assert.Equal(e, []string{"1", "1"}, []string{e.count("orders"), e.count("holdfast_jobs")})
+		_, err := used.Exec(e.ctx, "SELECT 1")
+		assert.ErrorIs(e, err, pgx.ErrTxClosed)
+		require.NoError(e, proxied.db.Pool.Ping(e.ctx))
+		assert.Equal(e, opened, proxied.db.Pool.Stat().NewConnsCount(), "the connection is still good")
+	}, testdb.Postgres)
+}
+
+// eavesdropper passes on the messages that it hears.
+type eavesdropper struct {
+	outbox.Hints
+	heard chan<- string
+}
+
+func (s eavesdropper) Listen(ctx context.Context, topic string, _ func(string)) error {
+	return s.Hints.Listen(ctx, topic, func(message string) { s.heard <- message })
+}
+
+func TestACommitCountsThoughItsHintFails(t *testing.T) {
+	each(t, func(e env) {
+		e.exec("ALTER FUNCTION pg_notify RENAME TO gone")
+		s := postgres.New(e.db.Pool)
+		d := outbox.Define(e.boxOn(s), plain)
+		require.NoError(e, s.InTx(e.ctx, func(ctx context.Context, tx pgx.Tx) error {
+			_, err := d.Enqueue(ctx, postgres.Tx(tx), task{})
+			return err
+		}))
+		assert.Equal(e, "1", e.count("holdfast_jobs"))
+		until(e, true, func() bool { return strings.Contains(e.log.String(), "cannot send hints") })
+	}, testdb.Postgres)
 }
 
 func TestHintsThroughRedis(t *testing.T) {
@@ -209,4 +274,28 @@ func TestIdleNamesCostNothingAndARollbackLittle(t *testing.T) {
 		time.Sleep(4 * time.Second)
 		assert.Less(e, requestsIn(time.Second), 15, "the probes have stopped")
 	}, servers...)
+}
+
+func TestAJobThatCommitsLateRunsWhileTheFrontOfItsQueueIsSlow(t *testing.T) {
+	for _, s := range []spec{plain, keyed} {
+		t.Run(s.Name, func(t *testing.T) {
+			each(t, func(e env) {
+				// A distant server makes the first claims from the front seem slow.
+				far, _ := e.distant(10 * time.Millisecond)
+				box := far.box(noPoll, noSweep)
+				d := outbox.Define(box, s)
+				ran := record(d)
+				e.start(box)
+				for n := 0; n < 10; n += 2 {
+					require.NoError(e, e.inTx(func(ctx context.Context, tx outbox.Tx) error {
+						_, err := d.Enqueue(ctx, tx, key(n, "late"))
+						e.enqueue(d, key(n+1, "early"))
+						assert.Equal(e, n+1, receive(e, ran).Payload.N)
+						return err
+					}))
+					assert.Equal(e, n, receive(e, ran).Payload.N)
+				}
+			}, servers...)
+		})
+	}
 }

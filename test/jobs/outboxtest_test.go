@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/holdfast/holdfast/internal/testdb"
 	"github.com/holdfast/holdfast/outbox"
 	"github.com/holdfast/holdfast/outbox/outboxtest"
 )
@@ -72,4 +73,21 @@ func TestDelaysRetriesAndRatesRunWithoutWaiting(t *testing.T) {
 		assert.Equal(e, outbox.Counts{Completed: 1, Failed: 1}, counts)
 		assert.Equal(e, []int{0, 1, 1, 2, 1}, inOrder(ran))
 	})
+}
+
+func TestPendingReadsBytesWhateverTheTransactionsSettings(t *testing.T) {
+	each(t, func(e env) {
+		e = e.with("default_query_exec_mode=simple_protocol")
+		d := outbox.Define(e.box(), keyed)
+		e.enqueue(d, key(0, "é"))
+		tx := e.begin()
+		_, err := tx.ExecContext(e.ctx, "SET LOCAL bytea_output = escape")
+		require.NoError(e, err)
+		pending, err := outboxtest.Pending(e.ctx, d, outbox.SQLTx(tx))
+		require.NoError(e, err)
+		assert.Equal(e, key(0, "é"), pending[0].Payload)
+		var setting string
+		require.NoError(e, tx.QueryRowContext(e.ctx, "SHOW bytea_output").Scan(&setting))
+		assert.Equal(e, "escape", setting)
+	}, testdb.Postgres)
 }

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"runtime"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -349,6 +351,34 @@ func TestRetentionDeletesOnlyWhatHasExpired(t *testing.T) {
 	})
 }
 
+// rowsRead counts those that the whole server has passed, on MySQL and MariaDB, whose planners are apt to scan.
+func (e env) rowsRead() (rows int) {
+	if e.Kind == testdb.MySQL || e.Kind == testdb.MariaDB {
+		for _, counter := range []string{"Handler_read_next", "Handler_read_rnd_next"} {
+			var n int
+			require.NoError(e, e.db.SQL.QueryRowContext(e.ctx, "SHOW GLOBAL STATUS LIKE '"+counter+"'").Scan(new(string), &n))
+			rows += n
+		}
+	}
+	return rows
+}
+
+func TestAWorkerReadsNoGateThatHasTimeLeft(t *testing.T) {
+	eachAlone(t, func(e env) {
+		const tenants = 3000
+		box := e.box(outbox.WithConcurrency(500))
+		d := outbox.Define(box, spec{Name: "rated", Tenant: func(t task) string { return fmt.Sprint(t.N) }, TenantRate: outbox.Rate{Jobs: 1, Per: time.Hour}})
+		d.Handle(succeed)
+		e.enqueueMany(d, tasks(tenants)...)
+		e.drain(box, tenants, 0)
+		require.Equal(e, fmt.Sprint(tenants), e.count("holdfast_keys"))
+
+		before := e.rowsRead()
+		e.drain(box, 0, 0) // which sweeps, and frees its keys at the end
+		assert.Less(e, e.rowsRead()-before, tenants)
+	}, testdb.MySQL, testdb.MariaDB)
+}
+
 func TestThePollSeesPastLongQueuesWithoutReadingThem(t *testing.T) {
 	eachAlone(t, func(e env) {
 		producer, box := e.boxOn(e.withoutNotify()), e.box(noPoll)
@@ -361,14 +391,70 @@ func TestThePollSeesPastLongQueuesWithoutReadingThem(t *testing.T) {
 			outbox.Define(box, keyedAs(name)).Handle(succeed)
 			e.enqueueMany(outbox.Define(producer, keyedAs(name)), task{}, key(0, name))
 		}
-		rowsRead := func() (rows int) {
-			if e.Kind == testdb.MySQL || e.Kind == testdb.MariaDB { // whose planners are apt to
-				require.NoError(e, e.db.SQL.QueryRowContext(e.ctx, "SHOW GLOBAL STATUS LIKE 'Handler_read_next'").Scan(new(string), &rows))
-			}
-			return rows
-		}
-		before := rowsRead()
+		before := e.rowsRead()
 		e.drain(box, 6, 0)
-		assert.Less(e, rowsRead()-before, 6000)
+		assert.Less(e, e.rowsRead()-before, 6000)
 	})
+}
+
+func TestResultsThatShareAStatementKeepTheirOwnErrorsAndDelays(t *testing.T) {
+	each(t, func(e env) {
+		const jobs = 900
+		box := e.box(outbox.WithConcurrency(jobs))
+		d := outbox.Define(box, plain)
+		text := func(n int) string { return fmt.Sprint(n, odd[n%len(odd)], strings.Repeat("é", n%50*50)) }
+		var all sync.WaitGroup // so that the results come together
+		all.Add(jobs)
+		d.Handle(func(_ context.Context, j *job) error {
+			all.Done()
+			all.Wait()
+			n := j.Payload.N
+			delay, err := time.Duration(1+n)*time.Hour, errors.New(text(n))
+			return [...]error{outbox.RetryAfter(delay, err), outbox.Permanent(err), outbox.Snooze(delay)}[n%3]
+		})
+		added := e.enqueueMany(d, tasks(jobs)...)
+		e.drain(box, 0, jobs/3)
+
+		page, err := box.Jobs(e.ctx, outbox.Filter{Limit: jobs})
+		require.NoError(e, err)
+		require.Len(e, page.Jobs, jobs)
+		for _, info := range page.Jobs {
+			n := int(info.ID - added[0].ID)
+			if n%3 != 1 {
+				assert.WithinDuration(e, time.Now().Add(time.Duration(1+n)*time.Hour), info.DueAt, 10*time.Minute)
+			}
+			if n%3 != 2 {
+				assert.Equal(e, []string{"1 " + text(n)}, errorTexts(info))
+			}
+		}
+		assert.Equal(e, text(301), e.value(fmt.Sprint("SELECT error FROM holdfast_history WHERE id = ", added[301].ID)))
+	})
+}
+
+func TestASaveTakesNoJobThatStillRuns(t *testing.T) {
+	each(t, func(e env) {
+		const jobs = 1000
+		box := e.box(outbox.WithConcurrency(jobs))
+		d := outbox.Define(box, plain)
+		calls := e.puppet(d)
+		e.enqueueMany(d, tasks(jobs)...)
+		e.start(box)
+		var all []call
+		for range jobs {
+			all = append(all, receive(e, calls))
+		}
+		// While the table is locked the results pile up, with long and short runs of ids among them.
+		tx := e.begin()
+		_, err := tx.ExecContext(e.ctx, "LOCK TABLE holdfast_history")
+		require.NoError(e, err)
+		running := []int{300, 310, 600}
+		for _, c := range all {
+			if !slices.Contains(running, c.Payload.N) {
+				c.end <- nil
+			}
+		}
+		time.Sleep(moment)
+		require.NoError(e, tx.Rollback())
+		e.untilStats("plain", outbox.Stats{Completed: jobs - len(running), Running: len(running)})
+	}, testdb.Postgres)
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast/holdfast/internal/bell"
 	"github.com/holdfast/holdfast/internal/store"
 )
 
@@ -24,7 +25,7 @@ const (
 // Config is what a Hub needs.
 type Config struct {
 	Store      *store.Store
-	Transports []store.Hints
+	Transports []store.Hints // the store's own comes first
 	Poll       time.Duration
 	Log        *slog.Logger
 	// Heard is told of each note, from this process or another. It must not block.
@@ -36,6 +37,7 @@ type Config struct {
 type Hub struct {
 	Config
 	self, topic string
+	senders     []*sender
 
 	life    context.Context
 	cancel  context.CancelFunc
@@ -45,7 +47,7 @@ type Hub struct {
 
 	mu      sync.Mutex // guards what follows
 	closed  bool
-	senders []*sender
+	drafted time.Time // when a hint last went out with a commit
 	watcher
 }
 
@@ -55,66 +57,11 @@ func New(config Config) *Hub {
 	h.topic = fmt.Sprintf("holdfast_%.8x", sha256.Sum256([]byte(config.Store.Qualified())))
 	h.life, h.cancel = context.WithCancel(context.Background())
 	h.hearing, h.deafen = context.WithCancel(h.life)
-	h.arrived = make(chan struct{}, 1)
+	h.arrived = bell.New()
 	for _, transport := range config.Transports {
 		h.senders = append(h.senders, &sender{transport: transport})
 	}
 	return h
-}
-
-// Announce tells all workers, without waiting for any.
-func (h *Hub) Announce(note Note) {
-	h.Heard(note)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !h.closed {
-		h.post(note)
-	}
-}
-
-// sender has the notes for one transport, so that a slow one holds up no other.
-type sender struct {
-	transport store.Hints
-	notes     map[Note]struct{}
-	posted    int // how often, since the last message
-	running   bool
-	failing   bool
-}
-
-func (h *Hub) post(note Note) {
-	for _, s := range h.senders {
-		if s.notes == nil {
-			s.notes = map[Note]struct{}{}
-		}
-		s.notes[note] = struct{}{}
-		s.posted++
-		if !s.running {
-			s.running = true
-			h.busy.Go(func() { h.send(s) })
-		}
-	}
-}
-
-func (h *Hub) send(s *sender) {
-	for {
-		h.mu.Lock()
-		notes, crowded := s.notes, s.posted > 1
-		s.notes, s.posted, s.running = nil, 0, notes != nil
-		h.mu.Unlock()
-		if notes == nil {
-			return
-		}
-
-		ctx, cancel := context.WithTimeout(h.life, patience)
-		err := s.transport.Send(ctx, h.topic, encode(h.self, notes))
-		cancel()
-		if err != nil && !s.failing && h.life.Err() == nil {
-			h.Log.Warn("outbox: cannot send hints; jobs may wait for the poll", "error", err)
-		}
-		if s.failing = err != nil; crowded || s.failing {
-			time.Sleep(crowdPause / 2)
-		}
-	}
 }
 
 // Listen begins to pass on what other processes announce, until Close.
@@ -135,9 +82,7 @@ func (h *Hub) listen(ctx context.Context, transport store.Hints) {
 		if errors.Is(err, errors.ErrUnsupported) {
 			return
 		}
-		select {
-		case <-time.After(redialPause):
-		case <-ctx.Done():
+		if bell.Sleep(ctx, redialPause); ctx.Err() != nil {
 			return
 		}
 	}
@@ -148,7 +93,7 @@ func (h *Hub) Close() {
 	h.deafen()
 	h.mu.Lock()
 	for _, w := range h.watched {
-		h.post(w.note)
+		h.post(w.note, h.senders)
 	}
 	h.watched, h.closed = nil, true
 	h.wake()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/holdfast/holdfast/internal/bell"
 )
 
 const (
@@ -18,7 +20,7 @@ type watcher struct {
 	watched  []watch // oldest first
 	watching bool
 	napping  bool // for longer than a new watch should wait
-	arrived  chan struct{}
+	arrived  bell.Bell
 }
 
 type watch struct {
@@ -47,10 +49,7 @@ func (h *Hub) Watch(job int64, note Note) {
 
 func (w *watcher) wake() {
 	w.napping = false
-	select {
-	case w.arrived <- struct{}{}:
-	default:
-	}
+	w.arrived.Ring()
 }
 
 func (h *Hub) watch() {
@@ -64,10 +63,7 @@ func (h *Hub) watch() {
 				time.Sleep(crowdPause)
 			}
 		default:
-			select {
-			case <-time.After(wait):
-			case <-h.arrived:
-			}
+			h.arrived.Wait(h.life, wait)
 		}
 	}
 }

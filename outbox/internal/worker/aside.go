@@ -21,7 +21,7 @@ func (t *Turn) StepAside() {
 	t.queue.occupy(-1)
 	w.setAside(t, true)
 	w.fill()
-	w.claimer.ring()
+	w.claimer.Ring()
 }
 
 // setAside moves a turn out of the jobs that its queue holds, or back in.

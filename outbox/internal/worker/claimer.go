@@ -3,7 +3,6 @@ package worker
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -17,8 +16,6 @@ const (
 	surveyGap = 10 * time.Millisecond
 	// linger is how long the next claim waits for the jobs of the last, if their slots would double it.
 	linger = time.Millisecond
-	// frontGap is how often a claim from a long queue goes back to its very front.
-	frontGap = 100 * time.Millisecond
 )
 
 // agenda is what the claimer has to do, besides claiming from the due queues.
@@ -32,12 +29,8 @@ type agenda struct {
 	restTill  mono.Instant // after the last survey, so that claims get most of the time
 	surveyNow bool
 	claimedAt mono.Instant
-	sweepDue  bool
-	sweepAll  bool            // and not only its next page
 	pauses    map[string]bool // the names that the last survey or a later round has seen paused
-	sweptTo   string          // the last key that the sweep has seen
-	// sweptAhead is how many releases must go before the sweep's next page, so that claims go on between its pages.
-	sweptAhead int
+	sweeping
 
 	timers  map[string]*time.Timer // for the gates that a rate keeps shut
 	emptied []*queue               // by the claim that is under way
@@ -83,7 +76,7 @@ func (w *Worker) claimJobs() error {
 		case step != nil:
 			pace.note(w, "claim jobs", step())
 		default:
-			w.claimer.wait(w.life, wait)
+			w.claimer.Wait(w.life, wait)
 		}
 	}
 }
@@ -103,8 +96,9 @@ func (w *Worker) nextStep(now mono.Instant) (step func() error, wait time.Durati
 		w.surveyAt, w.surveyNow = now.Add(w.Poll), false
 		return w.survey, 0
 	case open && w.sweepDue && w.sweptAhead == 0:
-		w.sweepDue = false
-		return w.sweep, 0
+		from, all := w.sweptTo, w.sweepAll
+		w.sweepDue, w.sweepAll = false, false
+		return func() error { return w.sweep(from, all) }, 0
 	}
 
 	var shares []share
@@ -149,10 +143,7 @@ func (w *Worker) beginClaims(now mono.Instant, shares []share) func() error {
 		if s.due = false; s.cluster.Name != (store.Limit{}) {
 			s.shutTill = mono.Never // until the round or a hint says otherwise
 		}
-		if now >= s.fromTill {
-			s.from, s.fromTill = math.MinInt64, now.Add(frontGap)
-		}
-		want := store.Want{Queue: s.Queue, Count: s.count, From: s.from, Reach: max(s.count, min(s.reach, w.most)/len(shares))}
+		want := store.Want{Queue: s.Queue, Count: s.count, From: s.from(now), Reach: max(s.count, min(s.reach, w.most)/len(shares))}
 		if s.inRounds() {
 			keyed = append(keyed, want)
 		} else {
@@ -211,28 +202,23 @@ func (w *Worker) claimPlain(wants []store.Want) error {
 		return nil
 	}
 	var jobs []*store.Job
+	began := mono.Now()
 	return w.claim(func(claim store.Claim) (_ []*store.Job, err error) {
 		jobs, err = w.session.Claim(w.life, claim, wants)
 		return jobs, err
 	}, func() {
+		took := mono.Now().Sub(began)
 		rest := jobs // which come in the order of the wants
 		for _, want := range wants {
-			var got int
-			var last int64
+			q, got := w.queues[want.Queue], 0
 			for ; len(rest) > 0 && rest[0].Queue() == want.Queue; rest = rest[1:] {
-				got, last = got+1, rest[0].DueAt
+				got, q.place = got+1, rest[0].DueAt
 			}
-			// Only a look from the very front shows that a queue is empty.
-			q, full := w.queues[want.Queue], got == want.Count
-			if q.from = math.MinInt64; full {
-				q.from = last
+			if q.timed(want.From, took, w.Poll); got == want.Count {
+				w.list(q)
 			} else {
 				w.emptied = append(w.emptied, q)
-			}
-			if full || want.From != math.MinInt64 {
-				w.stir(q.Queue)
-			} else {
-				w.ranDry()
+				w.ranDry(q, want.From)
 			}
 		}
 	})

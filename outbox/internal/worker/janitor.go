@@ -3,6 +3,8 @@ package worker
 import (
 	"context"
 	"time"
+
+	"github.com/holdfast/holdfast/internal/bell"
 )
 
 const purgeBatch = 500
@@ -21,6 +23,6 @@ func (w *Worker) purgeHistory() {
 		if deleted == purgeBatch && err == nil {
 			rest = time.Since(began)
 		}
-		bell(nil).wait(w.life, rest)
+		bell.Sleep(w.life, rest)
 	}
 }

@@ -68,7 +68,7 @@ func (w *Worker) endTerm(cause error) {
 		w.term.alarm.Stop()
 		w.term.ctx = nil
 		w.returnWaiting(mono.Never)
-		w.claimer.ring()
+		w.claimer.Ring()
 	}
 }
 
@@ -85,7 +85,7 @@ func (w *Worker) extendTerm(sent mono.Instant) {
 		}
 		ctx, cancel := context.WithCancelCause(w.work)
 		w.term.ctx, w.term.cancel = &termContext{ctx, w}, cancel
-		w.claimer.ring()
+		w.claimer.Ring()
 	}
 	deadline := sent.Add(w.TTL - w.TTL/beats)
 	w.term.deadline.Store(int64(deadline))
@@ -96,7 +96,7 @@ func (w *Worker) extendTerm(sent mono.Instant) {
 func (w *Worker) evicted() {
 	w.endTerm(errCutOff)
 	w.registered, w.voided = false, w.claims
-	w.keeper.ring()
+	w.keeper.Ring()
 }
 
 func (w *Worker) keepAlive() {
@@ -104,7 +104,7 @@ func (w *Worker) keepAlive() {
 	// The first pause is as long as a new worker's leniency.
 	for pause := w.TTL / beats / 2; w.life.Err() == nil; pause = w.TTL / beats {
 		if pace.failures == 0 {
-			w.keeper.wait(w.life, pause)
+			w.keeper.Wait(w.life, pause)
 		}
 		pace.note(w, "send a heartbeat", w.beat(w.life))
 	}
@@ -134,7 +134,7 @@ func (w *Worker) beat(ctx context.Context) error {
 	w.mu.Lock()
 	w.sweepDue = true
 	w.mu.Unlock()
-	w.claimer.ring()
+	w.claimer.Ring()
 	return err
 }
 

@@ -20,7 +20,8 @@ func (w *Worker) obey(view store.View) {
 		k.paused = view.Paused[name]
 	}
 	if !maps.Equal(w.pauses, view.Paused) { // a name that is resumed may have jobs at gates
-		w.pauses, w.sweepDue, w.sweepAll, w.sweptTo = view.Paused, true, true, ""
+		w.pauses = view.Paused
+		w.sweepAnew()
 	}
 	if len(view.Paused) == 0 && len(view.Cancelled) == 0 {
 		return

@@ -38,10 +38,9 @@ type queue struct {
 	store.Queue
 	*kind
 
-	due      bool // it is in roster.due
-	from     int64
-	fromTill mono.Instant // when to look at the queue's very front again
-	reach    int
+	due   bool // it is in roster.due
+	reach int
+	bookmark
 
 	waiting []*Turn // claimed, in order
 	held    int     // waiting or running
@@ -90,7 +89,7 @@ func (r *roster) enrol(h Handler) {
 func (r *roster) queue(id store.Queue) *queue {
 	q := r.queues[id]
 	if q == nil && r.kinds[id.Name] != nil {
-		q = &queue{Queue: id, kind: r.kinds[id.Name]}
+		q = &queue{Queue: id, kind: r.kinds[id.Name], bookmark: bookmark{place: front}}
 		r.queues[id] = q
 	}
 	return q

@@ -52,10 +52,16 @@ func (w *Worker) followRound(wants []store.Want, result store.KeyResult) {
 		if q.reach = 0; result.Parked[q.Queue] > want.Reach/2 {
 			q.reach = min(4*want.Reach, mostJobs)
 		}
-		if result.Looked[q.Queue] == want.Reach {
+		// Jobs are woken in their old places, so rounds begin at the front unless that is slow.
+		q.timed(want.From, result.Search, w.Poll)
+		looked := result.Looked[q.Queue]
+		if q.frontAt = 0; looked.Jobs > 0 {
+			q.place = looked.From
+		}
+		if looked.Jobs == want.Reach {
 			w.list(q)
 		} else if !full {
-			w.ranDry()
+			w.ranDry(q, want.From)
 		}
 	}
 	for id := range result.Ready {
@@ -76,7 +82,7 @@ func (w *Worker) lookLater(key string, rest time.Duration) {
 		defer w.mu.Unlock()
 		if delete(w.timers, key); w.open.Err() == nil {
 			w.releases = append(w.releases, store.Release{Key: key})
-			w.claimer.ring()
+			w.claimer.Ring()
 		}
 	})
 }

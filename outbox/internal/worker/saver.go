@@ -23,7 +23,7 @@ func (w *Worker) saveResults() {
 		clear(batch)
 		batch = w.nextResults(batch, limit)
 		if len(batch) == 0 {
-			w.saver.wait(w.life, w.TTL)
+			w.saver.Wait(w.life, w.TTL)
 			continue
 		}
 		err := w.session.Save(w.life, batch)
@@ -101,7 +101,7 @@ func (w *Worker) saved(batch []store.Result) {
 	w.saving -= size
 	w.fill()
 	w.mu.Unlock()
-	w.claimer.ring()
+	w.claimer.Ring()
 }
 
 // release has the next round free a job's keys, and look at its tenant's gate.

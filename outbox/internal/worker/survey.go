@@ -15,18 +15,11 @@ func (w *Worker) Heard(note hint.Note) {
 		w.stir(note)
 	}
 	w.mu.Unlock()
-	w.claimer.ring()
+	w.claimer.Ring()
 }
 
 func (a *agenda) surveyBy(at mono.Instant) {
 	a.surveyAt = min(a.surveyAt, at)
-}
-
-// ranDry follows up a claim that got less than it asked for, where it may have skipped a job that nobody took.
-func (w *Worker) ranDry() {
-	if w.Store.Overreaches {
-		w.surveyBy(mono.Now().Add(2 * surveyGap))
-	}
 }
 
 // survey is the poll. It also finds when the next delayed job is due.
@@ -54,26 +47,5 @@ func (w *Worker) survey() error {
 			}
 		}
 	}
-	return nil
-}
-
-// sweep has the next free keys looked at, in case a job was left parked: by a crash,
-// or behind one whose last worker has gone, or at a gate that nobody has a timer for.
-func (w *Worker) sweep() error {
-	releases, overdue, err := w.session.FreeKeys(w.life, w.sweptTo, w.TTL/beats, mostJobs)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if err != nil {
-		w.sweepDue = true
-		return err
-	}
-	if len(releases) == mostJobs {
-		// Tenants can come faster than a page for each beat would clear their gates away.
-		w.sweptTo, w.sweepDue = releases[mostJobs-1].Key, w.sweepDue || w.sweepAll || overdue > mostJobs/2
-	} else {
-		w.sweptTo, w.sweepAll = "", false
-	}
-	w.releases = append(w.releases, releases...)
-	w.sweptAhead = len(w.releases)
 	return nil
 }

@@ -15,7 +15,7 @@ func (w *Worker) AddSchedules(schedules ...store.Schedule) {
 		w.schedules = append(w.schedules, &s)
 	}
 	w.tickAt = 0
-	w.claimer.ring()
+	w.claimer.Ring()
 }
 
 // tick adds the jobs of the schedules that are due. Between ticks it looks once a beat, since

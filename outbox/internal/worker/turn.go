@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/holdfast/holdfast/internal/bell"
 	"github.com/holdfast/holdfast/internal/mono"
 	"github.com/holdfast/holdfast/internal/store"
 )
@@ -153,7 +154,7 @@ func (t *Turn) prepare() bool {
 	}
 	if err != nil {
 		w.Log.Warn("outbox: cannot prepare a job; it goes back", "name", t.Job.Name, "id", t.Job.ID, "error", err)
-		bell(nil).wait(w.open, w.TTL/30)
+		bell.Sleep(w.open, w.TTL/30)
 	}
 	return err == nil && t.Context.Err() == nil
 }
@@ -174,7 +175,7 @@ func (w *Worker) finish(t *Turn, canRun bool) *Turn {
 	}
 	w.conclude(t)
 	if len(w.due) > 0 {
-		w.claimer.ring()
+		w.claimer.Ring()
 	}
 	if !canRun || len(w.resuming) > 0 {
 		w.fill()
@@ -191,7 +192,7 @@ func (w *Worker) conclude(t *Turn) {
 	w.hold(t.queue, -1)
 	t.Job.Payload = nil
 	w.unsaved, w.saving = append(w.unsaved, t.Result), w.saving+1
-	w.saver.ring()
+	w.saver.Ring()
 }
 
 // returnWaiting gives back the jobs that were claimed before the given time and have not started.

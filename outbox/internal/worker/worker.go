@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast/holdfast/internal/bell"
 	"github.com/holdfast/holdfast/internal/mono"
 	"github.com/holdfast/holdfast/internal/store"
 	"github.com/holdfast/holdfast/outbox/internal/hint"
@@ -65,7 +66,7 @@ type Worker struct {
 	done      chan struct{}
 	err       error // why it did not end cleanly; set before done
 
-	claimer, saver, keeper bell
+	claimer, saver, keeper bell.Bell
 
 	mu         sync.Mutex // guards what follows
 	term       term
@@ -88,7 +89,7 @@ func New(ctx context.Context, config Config, handlers []Handler, schedules []sto
 	}
 	w := &Worker{
 		Config: config, session: session, id: 1 + rand.Int64N(1<<63-1), //nolint:gosec // ChaCha8, seeded by the system
-		done: make(chan struct{}), claimer: newBell(), saver: newBell(), keeper: newBell(),
+		done: make(chan struct{}), claimer: bell.New(), saver: bell.New(), keeper: bell.New(),
 		roster: newRoster(config.Concurrency), newcomers: handlers,
 	}
 	w.life, w.quit = context.WithCancel(context.Background())
@@ -148,7 +149,7 @@ func (w *Worker) Add(h Handler) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.newcomers = append(w.newcomers, h)
-	w.keeper.ring()
+	w.keeper.Ring()
 }
 
 // ErrClosed is why a worker that is shutting down interrupts a handler or a Drain.
@@ -164,7 +165,7 @@ func (w *Worker) Stop(ctx context.Context) error {
 	w.stop()
 	w.returnWaiting(mono.Never)
 	w.mu.Unlock()
-	w.claimer.ring()
+	w.claimer.Ring()
 
 	select {
 	case <-w.done:
@@ -198,10 +199,11 @@ func (w *Worker) Drain(ctx context.Context) error {
 		idle := make(chan struct{})
 		w.mu.Lock()
 		before, began := w.progress, mono.Now()
-		w.surveyNow, w.sweepDue, w.sweepAll, w.tickAt = true, true, true, 0
+		w.surveyNow, w.tickAt = true, 0
+		w.sweepAnew()
 		w.idlers = append(w.idlers, idle)
 		w.mu.Unlock()
-		w.claimer.ring()
+		w.claimer.Ring()
 
 		select {
 		case <-idle:
@@ -216,54 +218,7 @@ func (w *Worker) Drain(ctx context.Context) error {
 		if drained && postponed <= 0 {
 			return nil
 		} else if drained {
-			bell(nil).wait(ctx, min(postponed, longestWait))
+			bell.Sleep(ctx, min(postponed, longestWait))
 		}
 	}
-}
-
-// bell wakes a goroutine, now or when it next waits.
-type bell chan struct{}
-
-func newBell() bell { return make(bell, 1) }
-
-func (b bell) ring() {
-	select {
-	case b <- struct{}{}:
-	default:
-	}
-}
-
-// wait returns when the bell rings, d has passed, or ctx ends. A nil bell never rings.
-func (b bell) wait(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-b:
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-}
-
-// setback paces one goroutine's attempts while they fail.
-type setback struct{ failures int }
-
-// note takes the outcome of a call to the database. After a failure it logs it,
-// unless the last one failed too, and pauses for longer each time.
-func (s *setback) note(w *Worker, doing string, err error) {
-	if err == nil && s.failures == 0 || w.life.Err() != nil {
-		return
-	}
-	w.mu.Lock()
-	w.trouble = err
-	w.mu.Unlock()
-	switch {
-	case err == nil:
-		w.Log.Info("outbox: the database answers again", "failures", s.failures)
-		s.failures = 0
-		return
-	case s.failures%100 == 0:
-		w.Log.Warn("outbox: cannot "+doing+"; trying again", "error", err)
-	}
-	s.failures++
-	bell(nil).wait(w.life, min(5*time.Millisecond<<min(s.failures, 10), w.TTL/30))
 }

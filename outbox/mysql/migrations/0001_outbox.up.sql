@@ -64,7 +64,8 @@ CREATE TABLE IF NOT EXISTS holdfast_keys (
     claim     BIGINT NOT NULL DEFAULT 0,
     look_at   BIGINT NOT NULL DEFAULT 0,
     mutex_key VARBINARY(255) NOT NULL PRIMARY KEY,
-    gate      MEDIUMBLOB
+    gate      MEDIUMBLOB,
+    INDEX look (look_at, mutex_key)
 ) ENGINE = InnoDB;
 
 CREATE TABLE IF NOT EXISTS holdfast_workers (

@@ -74,6 +74,8 @@ CREATE TABLE IF NOT EXISTS holdfast_keys (
     gate      BLOB
 ) WITHOUT ROWID;
 
+CREATE INDEX IF NOT EXISTS holdfast_keys_look ON holdfast_keys (look_at, mutex_key);
+
 CREATE TABLE IF NOT EXISTS holdfast_workers (
     id         INTEGER PRIMARY KEY,
     expires_at INTEGER NOT NULL,

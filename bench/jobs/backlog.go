@@ -9,7 +9,6 @@ import (
 	"hash/maphash"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,7 +16,7 @@ import (
 	"github.com/holdfast/holdfast/outbox"
 )
 
-// backlog is jobs that are all there before the worker starts. Their handlers do nothing.
+// backlog is jobs that are all there before the worker starts. Their handlers do nothing, unless they are mixed.
 type backlog struct {
 	jobs, handlers int
 	names, keys    int  // to spread the jobs over
@@ -26,45 +25,10 @@ type backlog struct {
 	tenants        int  // to spread the jobs over, each with a concurrency of 2
 	capped         bool // by a ClusterConcurrency
 	priorities     int  // to spread the jobs over
+	ownErrors      bool // each failure has another text
+	mixed          bool // one handler in 10 takes 1 ms, and one in 100 takes 20 ms
+	snapshot       bool // a transaction is open throughout, so that PostgreSQL can remove no row
 	ballast        ballast
-}
-
-// finishLine times a backlog from the worker's start until the database has every result.
-type finishLine struct {
-	jobs    int
-	handled atomic.Int64
-	all     chan struct{}
-}
-
-func newFinishLine(jobs int) *finishLine {
-	return &finishLine{jobs: scaled(jobs), all: make(chan struct{})}
-}
-
-func (f *finishLine) pass() {
-	if f.handled.Add(1) == int64(f.jobs) {
-		close(f.all)
-	}
-}
-
-func (f *finishLine) rate(ctx context.Context, db *sql.DB, start func(context.Context) error, unfinished string) (float64, error) {
-	began := time.Now()
-	if err := start(ctx); err != nil {
-		return 0, err
-	}
-	select {
-	case <-f.all:
-	case <-time.After(10 * time.Minute):
-		return 0, fmt.Errorf("only %d of %d jobs ran", f.handled.Load(), f.jobs)
-	}
-	for left := true; left; time.Sleep(2 * time.Millisecond) {
-		if err := db.QueryRowContext(ctx, "SELECT EXISTS ("+unfinished+")").Scan(&left); err != nil {
-			return 0, err
-		}
-	}
-	if ran := f.handled.Load(); ran != int64(f.jobs) {
-		return 0, fmt.Errorf("%d jobs ran %d times", f.jobs, ran)
-	}
-	return float64(f.jobs) / time.Since(began).Seconds(), nil
 }
 
 var (
@@ -92,8 +56,8 @@ func (b backlog) holdfast(ctx context.Context, a *arena) (float64, error) {
 				<-over
 				return nil
 			}
-			if job.Attempt <= b.failures {
-				return errFirstTry
+			if err := b.work(job); err != nil {
+				return err
 			}
 			line.pass()
 			return nil
@@ -108,7 +72,28 @@ func (b backlog) holdfast(ctx context.Context, a *arena) (float64, error) {
 	if err := a.settle(ctx); err != nil {
 		return 0, err
 	}
-	return line.rate(ctx, a.SQL, box.Start, fmt.Sprint("SELECT 1 FROM (SELECT max(id) AS id FROM holdfast_jobs) AS last WHERE id > ", lastBallast))
+	if b.snapshot {
+		end, err := a.holdSnapshot(ctx)
+		if err != nil {
+			return 0, err
+		}
+		defer end()
+	}
+	return line.rate(ctx, a.SQL, box.Start, jobsAfter(lastBallast))
+}
+
+func (b backlog) work(job *outbox.Job[order]) error {
+	switch n := job.Payload.Number; {
+	case job.Attempt <= b.failures && b.ownErrors:
+		return fmt.Errorf("order %d, attempt %d: %w", n, job.Attempt, errFirstTry)
+	case job.Attempt <= b.failures:
+		return errFirstTry
+	case b.mixed && n%100 == 0:
+		time.Sleep(20 * time.Millisecond)
+	case b.mixed && n%10 == 1:
+		time.Sleep(time.Millisecond)
+	}
+	return nil
 }
 
 func (b backlog) spec(name int) outbox.Spec[order] {

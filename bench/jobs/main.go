@@ -17,6 +17,7 @@ var (
 	rounds  = flag.Int("rounds", 5, "measurements of each library on each workload")
 	scale   = flag.Float64("scale", 1, "multiplies the number of jobs in each measurement")
 	only    = flag.String("only", "", "run only the workloads whose name matches this `regexp`")
+	growth  = flag.Bool("growth", false, "in place of the races, take each workload at a small size and at 10 and 100 times that")
 	alone   = flag.Bool("alone", false, "leave the peers out")
 	verbose = flag.Bool("v", false, "print every measurement to standard error")
 	profile = flag.String("profile", "", "write a CPU profile to this `file`")
@@ -51,17 +52,21 @@ func run(ctx context.Context) error {
 	var current site
 	defer current.close()
 	fmt.Printf("%s, %d cores; medians of %d rounds\n\n", runtime.Version(), runtime.NumCPU(), *rounds)
+	if *growth {
+		return printGrowth(ctx, &current, wanted)
+	}
+	return printRaces(ctx, &current, wanted)
+}
+
+func printRaces(ctx context.Context, current *site, wanted *regexp.Regexp) error {
 	fmt.Println("| Workload | Server | holdfast | Peer | Ratio | Target |\n| --- | --- | --- | --- | --- | --- |")
 	for _, r := range races {
 		if !wanted.MatchString(r.name + " " + string(r.on)) {
 			continue
 		}
-		if err := current.moveTo(r.on); err != nil {
-			return err
-		}
-		figures, err := r.run(ctx, &current)
+		figures, err := r.run(ctx, current)
 		if err != nil {
-			return fmt.Errorf("%s: %w", r.name, err)
+			return err
 		}
 		r.print(current.name(), figures)
 	}
@@ -71,6 +76,9 @@ func run(ctx context.Context) error {
 // run returns the median of holdfast, and then of the peer if there is one. They take
 // turns, so that a slow spell of the machine hits both, and each gets a new database every time.
 func (r race) run(ctx context.Context, s *site) (medians []float64, err error) {
+	if err := s.moveTo(r.on); err != nil {
+		return nil, err
+	}
 	entrants := []measure{r.ours}
 	if r.peer != nil && !*alone {
 		entrants = append(entrants, r.peer)
@@ -80,7 +88,7 @@ func (r race) run(ctx context.Context, s *site) (medians []float64, err error) {
 		for i, m := range entrants {
 			figure, err := s.measure(ctx, m)
 			if err != nil {
-				return nil, err
+				return nil, fmt.Errorf("%s: %w", r.name, err)
 			}
 			figures[i] = append(figures[i], figure)
 		}

@@ -52,8 +52,8 @@ var (
 )
 
 var races = slices.Concat([]race{
-	{"50 handlers", pg, perSecond, fifty.holdfast, fifty.river, "River", atLeast(4)},
-	{"2,000 handlers", pg, perSecond, many.holdfast, many.river, "River", atLeast(3)},
+	{"50 handlers", pg, perSecond, fifty.holdfast, fifty.river, "River", atLeast(7)},
+	{"2,000 handlers", pg, perSecond, many.holdfast, many.river, "River", atLeast(4)},
 	{"50 handlers, 1,000 keys", pg, perSecond, keyed.holdfast, keyed.river, "River without keys", atLeast(1)},
 	{"Enqueue, 1 per transaction", pg, perSecond, singly.holdfast, singly.river, "`InsertTx`", atLeast(1.5)},
 	{"Enqueue, 100 per transaction", pg, perSecond, hundred.holdfast, hundred.river, "`InsertManyFastTx`", atLeast(2)},
@@ -102,13 +102,8 @@ func beyond(kind testdb.Kind) (list []race) {
 	add := func(name string, m measure) {
 		list = append(list, race{name: "Other: " + name, on: kind, unit: perSecond, ours: m})
 	}
-	add("10,000 jobs", backlog{jobs: 10_000, handlers: 50}.holdfast)
-	add("500,000 jobs", backlog{jobs: 500_000, handlers: 50}.holdfast)
 	add("100 names", backlog{jobs: 50_000, handlers: 50, names: 100}.holdfast)
-	add("10 KiB payloads", backlog{jobs: 10_000, handlers: 50, padding: 10 << 10}.holdfast)
-	add("a retry each", backlog{jobs: 10_000, handlers: 50, failures: 1}.holdfast)
 	add("1,000 keys", backlog{jobs: 10_000, handlers: 50, keys: 1000}.holdfast)
-	add("one key", backlog{jobs: 1000, handlers: 50, keys: 1}.holdfast)
 	add("10 priorities", backlog{jobs: 50_000, handlers: 50, priorities: 10}.holdfast)
 	add("cluster concurrency 50", backlog{jobs: 10_000, handlers: 50, capped: true}.holdfast)
 	add("1,000 tenants", backlog{jobs: 10_000, handlers: 50, tenants: 1000}.holdfast)

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"log"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,7 +25,12 @@ func TestEveryRaceRuns(t *testing.T) {
 	*rounds, *scale = 1, 0.002
 	var current site
 	defer current.close()
-	for _, r := range races {
+	all := slices.Clone(races)
+	for _, s := range allSeries(pg) {
+		all = append(all, race{name: s.name, on: pg, ours: s.at(10 * s.small)})
+	}
+	slices.SortStableFunc(all, func(a, b race) int { return cmp.Compare(a.on, b.on) })
+	for _, r := range all {
 		other := strings.HasPrefix(r.name, "Other") || strings.HasPrefix(r.name, "Million")
 		if r.on == testdb.MySQL || (other && r.on != testdb.SQLite) {
 			continue
@@ -31,9 +38,6 @@ func TestEveryRaceRuns(t *testing.T) {
 		t.Run(r.name, func(t *testing.T) {
 			if _, found := testdb.Find(r.on); (!found && r.on != testdb.SQLite) || len(testserver.Installed()) == 0 {
 				testserver.Missing(t, string(r.on)+" or Redis server")
-			}
-			if err := current.moveTo(r.on); err != nil {
-				t.Fatal(err)
 			}
 			if figures, err := r.run(t.Context(), &current); err != nil || figures[0] <= 0 {
 				t.Errorf("figures %v, error %v", figures, err)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"log/slog"
 	"os"
@@ -53,7 +54,8 @@ func (s *site) name() string {
 // arena is an empty database for one measurement.
 type arena struct {
 	*database.Database
-	url string
+	url   string
+	store database.Store
 }
 
 func (s *site) measure(ctx context.Context, m measure) (float64, error) {
@@ -84,10 +86,13 @@ func enter(ctx context.Context, url string) (*arena, error) {
 		settings = "&pool_max_conns=20"
 	}
 	db, err := database.Open(ctx, url+settings)
-	if err == nil && db.Pool == nil {
+	if err != nil {
+		return nil, err
+	}
+	if db.Pool == nil {
 		db.SQL.SetMaxIdleConns(20)
 	}
-	return &arena{db, url}, err
+	return &arena{db, url, db.Store(store.DefaultPrefix)}, nil
 }
 
 // empty drops the tables, so that the server's clean-up does not run into the next measurement.
@@ -106,10 +111,20 @@ func (a *arena) settle(ctx context.Context) error {
 	return err
 }
 
+// holdSnapshot opens a transaction, as a long report or a dump does.
+func (a *arena) holdSnapshot(ctx context.Context) (end func(), err error) {
+	tx, err := a.SQL.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
+	if err != nil {
+		return nil, err
+	}
+	_, err = tx.ExecContext(ctx, "SELECT 1")
+	return func() { _ = tx.Rollback() }, err
+}
+
 var quiet = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 
 func (a *arena) box(ctx context.Context, options ...outbox.Option) (*outbox.Box, error) {
-	box := outbox.New(a.Store(store.DefaultPrefix), append(options, outbox.WithLogger(quiet))...)
+	box := outbox.New(a.store, append(options, outbox.WithLogger(quiet))...)
 	return box, box.Migrate(ctx)
 }
 

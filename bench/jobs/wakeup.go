@@ -2,10 +2,10 @@ package main
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"strings"
 	"time"
 
@@ -13,13 +13,11 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/holdfast/holdfast/bench/internal/rig"
-	"github.com/holdfast/holdfast/internal/testserver"
 	"github.com/holdfast/holdfast/outbox"
+	"github.com/holdfast/holdfast/outbox/mysql"
+	"github.com/holdfast/holdfast/outbox/postgres"
 	"github.com/holdfast/holdfast/outbox/redishint"
 )
-
-// roleVariable makes the program an idle worker: "library database [redis]".
-const roleVariable = "HOLDFAST_BENCH_WORKER"
 
 // wakeUp times single jobs from just before their commit until they start in another process.
 type wakeUp struct {
@@ -44,18 +42,27 @@ func (w wakeUp) holdfast(ctx context.Context, a *arena) (float64, error) {
 	defer box.Close(ctx)
 	orders := outbox.Define(box, outbox.Spec[order]{Name: "order"})
 	return latency(ctx, role, func(committing func()) error {
-		commit := func(ctx context.Context) error {
-			return a.inBareTx(ctx, func(tx outbox.Tx) error {
-				defer committing()
-				_, err := orders.Enqueue(ctx, tx, order{})
-				return err
-			})
+		enqueue := func(ctx context.Context, tx outbox.Tx) error {
+			defer committing()
+			_, err := orders.Enqueue(ctx, tx, order{})
+			return err
 		}
 		if w.helper {
-			return outbox.Committing(ctx, commit) // as a store's InTx does
+			return a.inTx(ctx, enqueue)
 		}
-		return commit(ctx)
+		return a.inBareTx(ctx, func(tx outbox.Tx) error { return enqueue(ctx, tx) })
 	})
+}
+
+// inTx runs a transaction with the store's own InTx.
+func (a *arena) inTx(ctx context.Context, fn func(context.Context, outbox.Tx) error) error {
+	switch s := a.store.(type) {
+	case *postgres.Store:
+		return s.InTx(ctx, func(ctx context.Context, tx pgx.Tx) error { return fn(ctx, postgres.Tx(tx)) })
+	case *mysql.Store:
+		return s.InTx(ctx, func(ctx context.Context, tx *sql.Tx) error { return fn(ctx, outbox.SQLTx(tx)) })
+	}
+	return errors.ErrUnsupported
 }
 
 func (a *arena) hintedBox(ctx context.Context, redisAddrs []string) (*outbox.Box, error) {
@@ -82,47 +89,37 @@ func (wakeUp) river(ctx context.Context, a *arena) (float64, error) {
 
 // latency returns the median in milliseconds, with a pause before each job.
 func latency(ctx context.Context, role []string, enqueue func(committing func()) error) (float64, error) {
-	worker := exec.CommandContext(ctx, os.Args[0]) //nolint:gosec // this program
-	worker.Env, worker.Stderr = append(os.Environ(), roleVariable+"="+strings.Join(role, " ")), os.Stderr
-	testserver.DieWithParent(worker)
-	starts, err := worker.StdoutPipe()
+	worker, err := spawn(ctx, role...)
 	if err != nil {
 		return 0, err
 	}
-	if err := worker.Start(); err != nil {
-		return 0, err
-	}
-	defer func() { _, _ = worker.Process.Kill(), worker.Wait() }()
+	defer worker.kill()
 
 	const warmUp = 10
 	var delays []float64
 	for range warmUp + scaled(100) {
 		time.Sleep(10*time.Millisecond + rand.N(20*time.Millisecond)) //nolint:gosec // jitter
-		var committed, started int64
+		var committed int64
 		if err := enqueue(func() { committed = time.Now().UnixNano() }); err != nil {
 			return 0, err
 		}
-		if _, err := fmt.Fscanln(starts, &started); err != nil {
-			return 0, fmt.Errorf("the worker has ended: %w", err)
+		started, err := worker.hear()
+		if err != nil {
+			return 0, err
 		}
 		delays = append(delays, float64(started-committed)/1e6)
 	}
 	return rig.Median(delays[warmUp:]), nil
 }
 
-// playWorker prints the time at which each job starts, until it is killed.
-func playWorker(ctx context.Context) error {
-	role := strings.Fields(os.Getenv(roleVariable))
-	a, err := enter(ctx, role[1])
-	if err != nil {
-		return err
-	}
+// playSleeper prints the time at which each job starts, until it is killed.
+func (a *arena) playSleeper(ctx context.Context, library string, redisAddrs []string) (err error) {
 	report := func() { fmt.Println(time.Now().UnixNano()) }
 	var worker interface{ Start(context.Context) error }
-	if role[0] == "river" {
+	if library == "river" {
 		worker, err = a.river(ctx, 50, time.Second, report)
 	} else {
-		worker, err = a.holdfastWorker(ctx, role[2:], report)
+		worker, err = a.holdfastWorker(ctx, redisAddrs, report)
 	}
 	if err != nil {
 		return err

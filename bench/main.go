@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/holdfast/holdfast/bench/internal/rig"
@@ -21,7 +20,7 @@ var (
 	redisURL  = flag.String("redis", "", "`URL` of the server (default: start the first one on the PATH)")
 	rounds    = flag.Int("rounds", 15, "measurements of each library on each workload")
 	length    = flag.Duration("time", 500*time.Millisecond, "length of one measurement")
-	only      = flag.String("only", "", "run only the workloads whose name contains this `text`")
+	only      = flag.String("only", "", "run only the workloads whose name matches this `regexp`")
 	peerNames = flag.String("peers", "", "run only the peers whose name matches this `regexp`")
 	verbose   = flag.Bool("v", false, "print every measurement to standard error")
 	profile   = flag.String("profile", "", "run holdfast alone, and write a CPU profile to this `file`")
@@ -83,7 +82,7 @@ func run(ctx context.Context) error {
 	return nil
 }
 
-func selected(name string) bool { return strings.Contains(name, *only) }
+func selected(name string) bool { return regexp.MustCompile(*only).MatchString(name) }
 
 // measure returns the medians of holdfast and then of each peer. The libraries
 // take turns within each round, so that a slow spell of the machine hits all alike.

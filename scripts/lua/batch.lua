@@ -46,11 +46,11 @@ local news, engine, answers, refusal, taken = '', nil, nil, nil, false
 
 if shard.due <= now or count == 0 or stored[1] ~= ARGV[1] or shard.token < ARGV[#ARGV] then
   engine = load_engine(shard, stored, writes, now, micros)
-  news, refusal = engine.review(ARGV[1], ARGV[#ARGV])
+  news, refusal = engine.parts.review.run(ARGV[1], ARGV[#ARGV])
   if refusal then
     return redis.error_reply(refusal)
   elseif shard.due <= now then
-    engine.sweep()
+    engine.parts.sweep.run()
   end
 end
 

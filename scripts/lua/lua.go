@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-//go:embed *.lua ops/*.lua objects/*.lua
+//go:embed *.lua */*.lua
 var files embed.FS
 
 // Probe is the source of the script that checks a shard at start-up.
@@ -18,23 +18,35 @@ var Probe string
 
 // Batch returns the source of the script that runs a batch.
 //
-// Redis builds a script's functions anew on each call, which would cost a lone
-// caller more than its operation does. So the engine's files form the body of
-// one function, which batch.lua calls only when it needs them. Within that, so do
-// the files for object locks, and those that review the shard.
+// Redis builds a script's functions anew on each call, and to build them all would
+// take longer than most operations do. So batch.lua builds the engine's core only
+// when it needs that, and the core builds each further part on its first use.
+//
+// The core is a function within the one that holds its state, since Lua has to search
+// for each variable that a new function shares with its parent, but not for any further out.
 func Batch() string {
-	return join("common.lua") +
+	return join("token.lua") +
 		"local function load_engine(shard, stored, writes, now, micros)\n" +
-		join("store.lua", "lookup.lua", "rules.lua", "notices.lua", "settle.lua", "sweep.lua", "ops.lua", "ops/*.lua") +
-		"local function review_shard(...)\n" +
-		join("epochs.lua", "replicas.lua", "charter.lua") +
-		"return review(...)\nend\n" +
-		"function load_objects()\n" +
-		join("objects/index.lua", "objects/walk.lua", "objects/conflict.lua", "objects/chores.lua", "objects/ops.lua") +
+		join("core/state.lua") +
+		"return (function()\n" +
+		join("core/record.lua", "core/store.lua", "core/lookup.lua", "core/rules.lua", "core/notices.lua",
+			"core/settle.lua", "core/take.lua", "core/drop.lua") +
+		"function build(name)\n" +
+		part("events", "events.lua") +
+		part("evictions", "evictions.lua") +
+		part("sweep", "sweep.lua") +
+		part("review", "review/epochs.lua", "review/replicas.lua", "review/charter.lua") +
+		part("ops", "leases.lua", "ops/*.lua") +
+		part("objects", "leases.lua", "objects/index.lua", "objects/walk.lua", "objects/conflict.lua", "objects/chores.lua", "objects/ops.lua") +
 		"end\n" +
-		join("engine.lua") +
-		"end\n" +
+		join("core/engine.lua") +
+		"end)()\nend\n" +
 		join("batch.lua")
+}
+
+// part returns the branch of build that fills in the named table.
+func part(name string, patterns ...string) string {
+	return "if name == '" + name + "' then\nlocal " + name + " = {}\n" + join(patterns...) + "return " + name + "\nend\n"
 }
 
 func join(patterns ...string) string {

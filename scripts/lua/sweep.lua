@@ -1,8 +1,11 @@
 -- Work that any call does for the whole shard, on behalf of clients that may be
 -- dead: it settles the locks that DUE lists as overdue, and takes the census.
-local CENSUS_PAUSE = 30000
 
-local function sweep()
+function sweep.plan_census()
+  schedule('#census', now + 30000)
+end
+
+function sweep.run()
   local LIMIT, REVIEW_PAUSE = 128, 250 -- a call that finds the shard due also reviews it
   -- How long a slot's result is kept: the validity of a batch, and a margin for
   -- the client's error in reading our clock.
@@ -16,7 +19,7 @@ local function sweep()
     for i = 1, #entries, 2 do
       local field, record = entries[i], entries[i + 1]
       if sub(field, 1, 2) == '#S' then
-        if tonumber(string.match(record, ' (%d+)') or 0) * 1000 + SLOT_LIFE < now then
+        if tonumber(match(record, ' (%d+)') or 0) * 1000 + SLOT_LIFE < now then
           call('HDEL', STATE, field)
         end
       elseif sub(field, 1, 2) == '#Z' then
@@ -31,7 +34,11 @@ local function sweep()
       end
     end
     writes['#census'] = cursor
-    schedule('#census', cursor == '0' and now + CENSUS_PAUSE or now)
+    if cursor == '0' then
+      sweep.plan_census()
+    else
+      schedule('#census', now)
+    end
   end
 
   local function visit(field)

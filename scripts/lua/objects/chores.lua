@@ -84,7 +84,7 @@ local function evict_overlapping(lock, section, key, what, cursor, doomed)
   return select(2, walk(lock, section, key, function(position)
     if not doomed or doomed(position) then
       local ticket = ticket_at(lock, position)
-      evict(lock, ticket, what)
+      parts.evictions.evict(lock, ticket, what)
       budget = budget - 1.5
       if what == 'superseded' then -- for its holder to find, wherever that is
         writes['#Z' .. ticket.id] = format('%d', math.max(ticket.deadline, now + 60000))
@@ -116,10 +116,10 @@ local function heirs(ticket, client)
   local link = ticket.request.link
   if link == '-' then
     return client
-  elseif string.find(link, client, 1, true) then
+  elseif find_text(link, client, 1, true) then
     return link
   elseif #link >= 8 * #client then
-    local first, rest = string.match(link, '([^,]+),(.*)')
+    local first, rest = match(link, '([^,]+),(.*)')
     if first ~= ticket.request.client then
       tell(first, 'end ' .. ticket.id .. ' displaced')
     end
@@ -154,7 +154,7 @@ end
 
 -- p id client nonce: goes on with a promotion, and leaves the answer in #R<id> for when its operation is sent again.
 function chores.p(lock, subject, cursor)
-  local id, client, nonce = string.match(subject, '(%S+) (%S+) (%S+)')
+  local id, client, nonce = match(subject, '(%S+) (%S+) (%S+)')
   local ticket = find(lock, id)
   if ticket then
     local answer, paused = promote(lock, ticket, client, cursor)
@@ -174,7 +174,7 @@ function objects.serve(lock, overdue)
     writes[field] = false
   end
   while lock.freed do
-    local chore, cursor = string.match(saved or '', '^(.-)|(.*)') -- one that was begun goes first
+    local chore, cursor = match(saved or '', '^(.-)|(.*)') -- one that was begun goes first
     chore = chore or sub(scan(lock, 'U', '1')[1] or '', 18)
     if chore == '' then
       break

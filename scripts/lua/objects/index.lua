@@ -26,8 +26,23 @@ local UNLINKED = '00000000-0000-0000-0000-000000000000'
 local CLOSURE = '00000000-0000-0000-0000-000000000001' -- what waiters wait for while the shard is closed
 local NAMES = '0000000000000000T'
 
-local objects = {}
 local stirred = {} -- the keys whose members this batch has changed
+
+-- Reads the request whose claim begins at the given place. It has the fields of common, its first words.
+function objects.decode(text, at, common)
+  local fields = sub(text, at + 48, at + 49)
+  common.__index = common
+  return setmetatable({
+    text = text, mode = sub(text, at + 1, at + 1), identity = sub(text, at + 2, at + 27), urgency = at + 28,
+    key = sub(fields, 1, 1) == ' ' and '' or sub(text, at + 48, at + 49 + WIDTH * fields), -- a listing may have none
+    link = sub(text, -2) == ' -' and '-' or match(text, '^%d+ [^ ]+ [^ ]+ ([^ ]+)', at + 1),
+  }, common)
+end
+
+-- Returns a request's argument and note.
+function objects.labels(request)
+  return match(request.text, '^%d+ ([^ ]+) ([^ ]+)', request.urgency)
+end
 
 -- A request that has no stamp yet comes after all of its priority.
 local function order_of(request, stamp)
@@ -51,7 +66,7 @@ end
 
 -- Returns the request with another link, and perhaps another mode.
 local function linked(request, link, mode)
-  local head, tail = string.match(request.text, '^(.*#)%d(%d+ %S+ %S+ )%S+$')
+  local head, tail = match(request.text, '^(.*#)%d(%d+ %S+ %S+ )%S+$')
   return decode_request(head .. (mode or request.mode) .. tail .. link)
 end
 

@@ -74,7 +74,7 @@ function chores.y(lock, id, cursor)
   if ticket then
     local found, paused = walk(lock, 'A', ticket.request.key, accept, true, cursor)
     if not found and not paused then
-      evict(lock, ticket, 'woken')
+      parts.evictions.evict(lock, ticket, 'woken')
     end
     return paused
   end
@@ -100,7 +100,7 @@ end
 local function describe(ticket)
   local request = ticket.request
   return format('%s %s %s %s %s %s %d %s %s %s', ticket.role, ticket.id, request.client, request.owner, request.priority,
-    ticket.stamp, ticket.deadline - now, request.mode, request.argument, request.note)
+    ticket.stamp, ticket.deadline - now, request.mode, objects.labels(request))
 end
 
 -- resume: has the client told what becomes of a lease.
@@ -120,7 +120,7 @@ end)
 -- Answer   as resume | busy owner | mode other
 objects.promote = on_lease(function(lock, ticket, nonce, request)
   nonce = format('%d', nonce)
-  local answer = ticket.request.permits > 0 and string.match(read('#R' .. ticket.id) or '', '^' .. nonce .. ' (.*)')
+  local answer = ticket.request.permits > 0 and match(read('#R' .. ticket.id) or '', '^' .. nonce .. ' (.*)')
   if not answer and ticket.request.mode ~= O then
     return 'mode ' .. ticket.request.mode
   end
@@ -139,7 +139,7 @@ end)
 objects.refresh = on_lease(function(lock, ticket, ttl)
   prolong(lock, ticket, now + ttl, true)
   touch(lock, ticket)
-  inform(ticket, 'check ' .. ticket.id)
+  parts.evictions.inform(ticket, 'check ' .. ticket.id)
   return 'ok'
 end)
 
@@ -156,7 +156,8 @@ function objects.list(lock, _, request)
   if refusal or budget < 64 then
     return refusal or 'again'
   end
-  local sections, from, words = request.argument, request.note ~= '-' and request.note or nil, {''}
+  local words, sections, from = {''}, objects.labels(request)
+  from = from ~= '-' and from or nil
   while sections ~= '' and lock.number do
     from = select(2, walk(lock, sub(sections, 1, 1), request.key, function(position)
       local ticket = ticket_at(lock, position)
@@ -186,4 +187,3 @@ function objects.names(_, _, request, limit)
   return 'ok ' .. table.concat(names, ' ')
 end
 
-return objects

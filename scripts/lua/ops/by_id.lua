@@ -2,25 +2,11 @@
 --
 -- Answer   gone | superseded | kind other | as below
 
-local function on_lease(change)
-  return function(lock, id, request, number)
-    local refusal = request and adopt(lock, request)
-    if refusal then
-      return refusal
-    end
-    local ticket = find(lock, id)
-    if ticket and ticket.role == 'H' then
-      return change(lock, ticket, number, request)
-    end
-    return absence(id, request and request.kind)
-  end
-end
-
 -- release: ends the lease and tells its holder.
 --
 -- Answer   ok available
 ops.release = on_lease(function(lock, ticket)
-  evict(lock, ticket, 'released')
+  parts.evictions.evict(lock, ticket, 'released')
   settle(lock)
   return format('ok %d', available(lock))
 end)
@@ -38,7 +24,7 @@ ops.extend = on_lease(function(lock, ticket, extra)
   end
   prolong(lock, ticket, deadline)
   touch(lock, ticket)
-  inform(ticket, 'check ' .. ticket.id)
+  parts.evictions.inform(ticket, 'check ' .. ticket.id)
   return standing(lock, ticket)
 end)
 

@@ -31,7 +31,7 @@ function ops.inventory(_, _, request, contended)
     return 'again'
   end
   budget = budget - 64
-  local cursor, count, pattern = string.match(request.owner, '^(%d+):(%d+):(.*)')
+  local cursor, count, pattern = match(request.owner, '^(%d+):(%d+):(.*)')
   local step = call('HSCAN', STATE, cursor, 'MATCH', pattern, 'COUNT', count)
   local words, entries = {'ok ' .. step[1]}, step[2]
 

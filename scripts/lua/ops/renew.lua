@@ -15,7 +15,7 @@ function ops.renew(lock, id, _, ttl)
   end
   local answer = renew(lock, ticket, ttl)
   if ticket.role == 'Q' and ticket.request.key then
-    objects().renewed(lock, ticket)
+    parts.objects.renewed(lock, ticket)
   end
   return answer
 end

@@ -7,7 +7,7 @@ function ops.watch(lock, id, request, resumed)
   local ticket = add(lock, 'W', id, request, now + request.place)
   lock.audience = nil
   if resumed == 1 then
-    tell_watcher(request.client, 'gap ' .. lock.field)
+    parts.events.tell(request.client, 'gap ' .. lock.field)
   end
   if lock.field == EVERY_LOCK and lock.W == 1 then
     shard.watched = true

@@ -1,10 +1,13 @@
 -- take: asks for the lock, and joins its queue if the request has a place.
 --
+-- take_more is the same, for more permits than the handle's size. Only an override
+-- can admit that, so it must not take the shortcut in batch.lua.
+--
 -- Number   the lease's TTL
 -- Answer   held token left | queued left due owner | busy owner | closed
 --          | oversized size | kind other | size other
 
-function ops.take(lock, id, request, ttl)
+local function take(lock, id, request, ttl)
   local refusal = adopt(lock, request, true)
   if refusal then
     return refusal
@@ -27,8 +30,4 @@ function ops.take(lock, id, request, ttl)
   end
   return shard.closed and 'closed' or 'busy ' .. blocker(lock)
 end
-
--- take_more: the same, for more permits than the handle's size. Only an override
--- can admit that, so it must not take the shortcut in batch.lua.
-ops.take_more = ops.take
 

@@ -1,40 +1,4 @@
--- How locks and their tickets are stored. A lock's field in STATE is its escaped
--- name, and every other field starts with #.
---
--- A ticket is a client's stake in a lock, until a deadline, in one of four roles:
--- (H)older, waiter in the (Q)ueue, (O)bserver or (W)atcher.
---
---   request  client kind size permits priority place owner, and for an object more; see objects/
---   ticket   role deadline stamp request id
---   summary  * number kind size override used H Q O W due resetting freed sole *
---
--- Deadline, stamp and id are 13, 16 and 36 bytes wide. The stamp is a holder's
--- token, or else the order of arrival. A holder that has been alone since its
--- grant is the lock's sole, and is kept in the lock's record. If there is nothing
--- else to remember, that ticket is the whole record.
---
--- Any other ticket is filed under the field #T<number><id>. It has members in
--- INDEX, where all scores are 0, that run <number><section><rank><id>:
---
---   D  every ticket, by deadline    H     holders, by token
---   Q  waiters, in grant order      O, W  observers and watchers, by client
---   C  waiters, by client           P     waiters for several permits, by permits
-
-local STATE, DUE, INDEX = KEYS[1], KEYS[2], KEYS[3]
-local EVERY_LOCK, NEVER, UNKNOWN = '', 9999999999999, -1
-local call, format, sub = redis.call, string.format, string.sub
-
-local opened = {} -- field -> lock
-local requests = {} -- text -> request
-local dues = {} -- member of DUE -> its new score, or false to delete it
-
-local load_objects, loaded_objects
-
--- Returns the rule for object locks, which is built only if a batch has any.
-local function objects()
-  loaded_objects = loaded_objects or load_objects()
-  return loaded_objects
-end
+-- Opening a lock, changing its tickets and saving it.
 
 -- Tokens also number locks, and rank waiters by arrival.
 local function next_token()
@@ -56,47 +20,6 @@ local function watched_due(deadline)
   return math.min(deadline, now + 30000)
 end
 
-local function decode_request(text)
-  local request = requests[text]
-  if request then
-    return request
-  end
-  -- An object's words begin with a #, and what comes before them is often the same.
-  local at = string.find(text, '#', 1, true)
-  if at then
-    local common, fields = decode_request(sub(text, 1, at - 2)), sub(text, at + 48, at + 49)
-    local last = sub(fields, 1, 1) == ' ' and at + 47 or at + 49 + 26 * fields -- a listing has no key
-    local argument, note, link = string.match(text, '^ (%S+) (%S+) (%S+)', last + 1)
-    request = {
-      text = text, client = common.client, kind = common.kind, size = 1, permits = common.permits,
-      priority = common.priority, place = common.place, owner = common.owner,
-      mode = sub(text, at + 1, at + 1), identity = sub(text, at + 2, at + 27), key = sub(text, at + 48, last),
-      argument = argument, note = note, link = assert(link, 'unreadable record'), urgency = at + 28,
-    }
-  else
-    local client, kind, size, permits, priority, place, owner =
-      string.match(text, '^(%S+) (%S+) (%d+) (%d+) (%x+) (%d+) (.*)')
-    request = {
-      text = text, client = assert(client, 'unreadable record'), kind = kind, size = size + 0,
-      permits = permits + 0, priority = priority, place = place + 0, owner = owner,
-    }
-  end
-  requests[text] = request
-  return request
-end
-
-local function decode_ticket(record)
-  return {
-    role = sub(record, 1, 1), deadline = tonumber(sub(record, 3, 15)), stamp = sub(record, 17, 32),
-    request = decode_request(sub(record, 34, -38)), id = sub(record, -36), record = record,
-  }
-end
-
-local function encode_ticket(ticket)
-  return ticket.record
-    or format('%s %013d %s %s %s', ticket.role, ticket.deadline, ticket.stamp, ticket.request.text, ticket.id)
-end
-
 -- Returns the lock with the given field and record. lock[role] counts its tickets
 -- in that role, none ends before lock.due, and lock.scheduled is its score in DUE.
 local function open(field, record)
@@ -105,13 +28,14 @@ local function open(field, record)
   if lock then
     return lock
   elseif record and sub(record, 1, 1) == '*' then
-    local number, kind, size, override, used, holders, waiters, observers, watchers, due, resetting, freed, sole =
-      string.match(record, '^%* (%d+) (%S+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d) (%d) (.*) %*$')
+    local number, kind, size, override, used, holders, waiters, observers, watchers, due, resetting, freed, sole_at =
+      match(record, '^%* (%d+) ([^ ]+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d) (%d) ()')
     due = assert(due, 'unreadable record') + 0
     lock = {
       field = field, record = record, number = number, kind = kind, size = size + 0, override = override + 0,
       used = used + 0, H = holders + 0, Q = waiters + 0, O = observers + 0, W = watchers + 0, due = due,
-      scheduled = due, resetting = resetting == '1', freed = freed == '1', sole = sole ~= '' and decode_ticket(sole),
+      scheduled = due, resetting = resetting == '1', freed = freed == '1',
+      sole = sole_at < #record - 1 and decode_ticket(sub(record, sole_at, -3)),
     }
     if kind == 'object' then
       lock.listed = lock.H > 0
@@ -131,21 +55,7 @@ local function open(field, record)
   return lock
 end
 
-local function members(lock, ticket)
-  local number, role, id, request = lock.number, ticket.role, ticket.id, ticket.request
-  local by_deadline = format('%sD%013d%s', number, ticket.deadline, id)
-  if request.key then
-    return objects().members(lock, ticket, by_deadline)
-  elseif role ~= 'Q' then
-    return by_deadline, number .. role .. (role == 'H' and ticket.stamp or request.client) .. id
-  end
-  return by_deadline, number .. 'Q' .. request.priority .. ticket.stamp .. id, number .. 'C' .. request.client .. id,
-    request.permits > 1 and format('%sP%016d%s', number, request.permits, id) or nil
-end
-
 -- Changes to INDEX wait until it is next read, so that a batch makes them together.
-local changes, changed = {}, 0 -- member -> whether it is to be there
-
 local function flush()
   local put, p, delete, d = {}, 0, {}, 0
   for member, present in pairs(changes) do
@@ -250,7 +160,7 @@ local function save(lock)
   end
   local listed = lock.kind == 'object' and lock.H > 0
   if listed ~= (lock.listed or false) then
-    objects().enrol(lock, listed)
+    parts.objects.enrol(lock, listed)
   end
   if due ~= lock.scheduled then
     schedule(lock.field, due)

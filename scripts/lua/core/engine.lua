@@ -1,12 +1,16 @@
 -- What batch.lua asks of the engine.
 
+-- Each verb is a function(lock, id, request, number) -> answer.
+local verbs = {take = take, take_more = take, drop = drop}
+
 local function attempt(field, record, verb, id, request, number)
   local lock = open(field, record)
   -- The chores of one object may take a while, and must not cost another its lease or its place.
   if lock.due <= now and not settle(lock) and not (lock.kind == 'object' and (verb == 'hold' or verb == 'renew')) then
     return 'again'
   end
-  return (ops[verb] or objects()[verb])(lock, id, request ~= '' and decode_request(request), number)
+  local op = verbs[verb] or verb == 'claim' and parts.objects.claim or parts.ops[verb] or parts.objects[verb]
+  return op(lock, id, request ~= '' and decode_request(request), number)
 end
 
 -- Runs one operation, which fails alone if it fails.
@@ -51,8 +55,8 @@ local function announce()
   end
   -- A failure here must not fail the batch. Renewals tell clients what they missed.
   for client, lines in pairs(mail) do
-    redis.pcall('PUBLISH', STATE .. ':' .. client, (lines.watching and stamp_mail(client) or '') .. table.concat(lines, '\n'))
+    redis.pcall('PUBLISH', STATE .. ':' .. client, (lines.watching and parts.events.stamp(client) or '') .. table.concat(lines, '\n'))
   end
 end
 
-return {opened = opened, review = review_shard, sweep = sweep, run = run, save = save_all, announce = announce}
+return {opened = opened, parts = parts, run = run, save = save_all, announce = announce}

@@ -4,8 +4,6 @@
 -- One call may spend only so many tickets on that. A lock that needs more stays overdue,
 -- and no operation sees it until later calls have finished the work.
 
-local budget = 256
-
 local function grant(lock, id, request, deadline)
   local ticket = add(lock, 'H', id, request, deadline)
   emit(lock, 'granted', ticket)
@@ -16,7 +14,7 @@ end
 local function finish(lock, ticket, what)
   remove(lock, ticket)
   if ticket.request.key then
-    objects().left(lock, ticket)
+    parts.objects.left(lock, ticket)
   elseif ticket.role == 'H' then
     lock.freed = true
   end
@@ -29,33 +27,6 @@ local function finish(lock, ticket, what)
   end
 end
 
--- Ends a ticket that its client has not given up.
-local function evict(lock, ticket, what)
-  finish(lock, ticket, what)
-  inform(ticket, 'end ' .. ticket.id .. ' ' .. what)
-end
-
--- Evicts the tickets in part of a section. Returns false if some may be left.
-local function evict_all(lock, what, section, from, to)
-  local limit = math.floor(budget)
-  local doomed = limit > 0 and tickets(lock, section, limit, from, to) or {}
-  for _, ticket in ipairs(doomed) do
-    evict(lock, ticket, what)
-  end
-  budget = budget - #doomed
-  return #doomed < limit
-end
-
--- Ends what has expired, been reset or been shrunk out. Returns false if some may be left.
-local function clear_out(lock)
-  if lock.sole and lock.sole.deadline <= now then
-    evict(lock, lock.sole, 'expired')
-  end
-  return evict_all(lock, 'expired', 'D', '', format('%013d', now))
-    and (not lock.resetting or evict_all(lock, 'reset', 'H'))
-    and (lock.Q == 0 or evict_all(lock, 'oversized', 'P', format('%016d', capacity(lock) + 1)))
-end
-
 -- A grant keeps the deadline of its place, so dead waiters' times overlap.
 local function admit(lock, waiter, request)
   remove(lock, waiter)
@@ -66,7 +37,7 @@ end
 -- wakes the observers. Returns false if some may be left.
 local function serve(lock, overdue)
   if lock.kind == 'object' then
-    return objects().serve(lock, overdue)
+    return parts.objects.serve(lock, overdue)
   end
   while lock.Q > 0 and lock.used < capacity(lock) do
     if budget < 1 then
@@ -79,13 +50,13 @@ local function serve(lock, overdue)
     admit(lock, head, head.request)
     budget = budget - 1
   end
-  return lock.O == 0 or not (lock.freed or has_room(lock)) or evict_all(lock, 'woken', 'O')
+  return lock.O == 0 or not (lock.freed or has_room(lock)) or parts.evictions.evict_all(lock, 'woken', 'O')
 end
 
 -- Returns whether the lock is up to date.
 local function settle(lock)
   local overdue = lock.due <= now
-  if overdue and not clear_out(lock) then
+  if overdue and not parts.evictions.clear_out(lock) then
     lock.due = 0
     return false
   end
@@ -120,9 +91,9 @@ local function standing(lock, ticket)
   end
   local due = math.max(lock.due - now, 5 + (lock.Q + lock.O) / 5)
   if ticket.role == 'W' then
-    return format('watching %d %d %s', ticket.deadline - now, due, last_stamp(ticket.request.client))
+    return format('watching %d %d %s', ticket.deadline - now, due, parts.events.last_stamp(ticket.request.client))
   end
   return format('queued %d %d %s', ticket.deadline - now, due,
-    ticket.request.key and objects().blocker(lock, ticket.request) or blocker(lock))
+    ticket.request.key and parts.objects.blocker(lock, ticket.request) or blocker(lock))
 end
 

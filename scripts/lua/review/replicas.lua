@@ -16,7 +16,7 @@ end
 -- online, those that acknowledge now, and those that have done so since the given time.
 local function inspect(since)
   local text, server = info('server', 'replication'), {online = 0, lively = 0, heard = 0}
-  local written = string.match(text, 'master_repl_offset:(%d+)')
+  local written = match(text, 'master_repl_offset:(%d+)')
   for offset, lag in string.gmatch(text, 'state=online,offset=(%d+),lag=(%d+)') do
     server.online = server.online + 1
     if offset ~= '0' or written == '0' then -- or else it is still loading
@@ -24,14 +24,14 @@ local function inspect(since)
       server.heard = server.heard + (now - 1000 * lag >= since and 1 or 0)
     end
   end
-  server.id = string.match(text, 'run_id:(%x+)')
+  server.id = match(text, 'run_id:(%x+)')
   return server
 end
 
 -- For a shard that finds itself in another process. A promoted replica starts from the replicas
 -- that it has. A primary that has only restarted may have been replaced meanwhile.
 local function take_over(charter, server)
-  local promoted = string.find(info('stats'), 'total_net_repl_input_bytes:[1-9]')
+  local promoted = find_text(info('stats'), 'total_net_repl_input_bytes:[1-9]')
   charter.replicas = promoted and server.online or math.max(charter.replicas, server.online)
   charter.server, charter.shortage, charter.excused = server.id, nil, 0
 end
@@ -59,16 +59,16 @@ end
 -- That takes most of the primaries, so a node that is cut off never sees it.
 local function unfailed_replicas()
   local nodes, count = redis.pcall('CLUSTER', 'NODES'), 0
-  local myself = type(nodes) == 'string' and string.match(nodes, '(%x+) %S+ myself,')
+  local myself = type(nodes) == 'string' and match(nodes, '(%x+) %S+ myself,')
   for flags in string.gmatch(myself and nodes or '', ' (%S*slave%S*) ' .. (myself or '')) do
-    count = count + (string.find(flags .. ',', 'fail,') and 0 or 1)
+    count = count + (find_text(flags .. ',', 'fail,') and 0 or 1)
   end
   return myself and count
 end
 
 -- Takes a client's report that only some replicas have answered. It is doubtful if the Sentinels were silent.
 local function miss_replicas(charter, server, answered, failover_time, doubtful)
-  local full, partial = string.match(info('stats'), 'sync_full:(%d+)%s+sync_partial_ok:(%d+)')
+  local full, partial = match(info('stats'), 'sync_full:(%d+)%s+sync_partial_ok:(%d+)')
   local connections = full and server.online <= answered and full + partial or nil
   local shortage = charter.shortage
   local unbroken = shortage and answered >= shortage.answered

@@ -34,14 +34,14 @@ local function load_charter(layout, has_state, saved, blank)
   shard.due, shard.watched = 0, false
   call('ZADD', INDEX, '0', ANCHOR)
   writes['#format'], writes[ANCHOR], dues[ANCHOR] = layout, '', format('%d', NEVER)
-  schedule('#census', now + CENSUS_PAUSE)
+  parts.sweep.plan_census()
   return blank
 end
 
 -- Brings the charter up to date with the server and with what the client knows. Returns the
 -- news for the result's first line, " kept|lost closed_for terms", or else nil and a refusal.
-local function review(theirs, token)
-  local layout, epoch, replicas, sentinels, longest, report = string.match(theirs, '^(%S+) (%d+) (%d+) (%d+) (%d+)(.*)')
+function review.run(theirs, token)
+  local layout, epoch, replicas, sentinels, longest, report = match(theirs, '^(%S+) (%d+) (%d+) (%d+) (%d+)(.*)')
   local own = call('HMGET', STATE, '#format', '#charter')
   if own[1] and own[1] ~= layout then
     return nil, 'ERR ' .. STATE .. ' has format version/shard count ' .. own[1] .. ', but this client uses ' .. layout
@@ -55,7 +55,7 @@ local function review(theirs, token)
     begin_epoch(charter, '0')
     take_over(charter, server)
   end
-  local answered, failover_time, doubtful = string.match(report, ' (%d+) (%d+) (%a+)')
+  local answered, failover_time, doubtful = match(report, ' (%d+) (%d+) (%a+)')
   if report == ' accept' then
     settle_for(charter, server, server.lively)
     charter.sentinels = 0

@@ -1,0 +1,22 @@
+-- What the engine keeps for the length of a batch.
+
+local STATE, DUE, INDEX = KEYS[1], KEYS[2], KEYS[3]
+local EVERY_LOCK, NEVER, UNKNOWN = '', 9999999999999, -1
+local call, find_text, format, match, sub = redis.call, string.find, string.format, string.match, string.sub
+
+local opened = {} -- field -> lock
+local requests = {} -- text -> request
+local dues = {} -- member of DUE -> its new score, or false to delete it
+local changes, changed = {}, 0 -- member of INDEX -> whether it is to be there
+local mail = {} -- client -> lines
+
+-- How many tickets the batch may still spend on bringing locks up to date; see settle.lua.
+local budget = 256
+
+-- The engine beyond its core, by the names that lua.go gives. Each is built when first looked up.
+local build
+local parts = setmetatable({}, {__index = function(built, name)
+  built[name] = build(name)
+  return built[name]
+end})
+

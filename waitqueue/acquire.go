@@ -14,12 +14,12 @@ var errTooSlow = fmt.Errorf("%w: the grant ended before it arrived", ErrUnavaila
 
 // Acquire waits its turn for permits, through an outage of Redis too.
 func (q *Queue) Acquire(ctx context.Context, permits int, options []Option) (*Lease, error) {
-	return q.acquire(ctx, demand{permits: permits, mode: shard.Waiting, settings: q.settings.with(options)})
+	return q.acquire(ctx, &demand{permits: permits, mode: shard.Waiting, settings: q.settings.with(options)})
 }
 
 // TryAcquire takes permits if that is possible now without passing a waiter.
 func (q *Queue) TryAcquire(ctx context.Context, permits int, options []Option) (*Lease, error) {
-	return q.acquire(ctx, demand{permits: permits, mode: shard.Plain, settings: q.settings.with(options)})
+	return q.acquire(ctx, &demand{permits: permits, mode: shard.Plain, settings: q.settings.with(options)})
 }
 
 // demand is what one call asks for.
@@ -32,12 +32,12 @@ type demand struct {
 	scoped   bool       // the lease is Do's, and ends with the call
 }
 
-func (q *Queue) acquire(ctx context.Context, d demand) (*Lease, error) {
+func (q *Queue) acquire(ctx context.Context, d *demand) (*Lease, error) {
 	call := Acquisition{Kind: q.kind, Name: q.name, Mode: d.access, Priority: d.priority, Try: d.mode == shard.Plain}
 	return q.engine.traced(ctx, call, func() (*Lease, error) { return q.obtain(ctx, d) })
 }
 
-func (q *Queue) obtain(ctx context.Context, d demand) (*Lease, error) {
+func (q *Queue) obtain(ctx context.Context, d *demand) (*Lease, error) {
 	if err := cmp.Or(d.check(), q.checkDemand(d), q.check(ctx)); err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (q *Queue) Access(ctx context.Context, access Mode, wait bool, options []Op
 	if !wait {
 		d.mode = shard.Plain
 	}
-	return q.acquire(ctx, d)
+	return q.acquire(ctx, &d)
 }
 
 func (q *Queue) access(access Mode, options []Option) demand {
@@ -74,7 +74,7 @@ func (q *Queue) access(access Mode, options []Option) demand {
 	return d
 }
 
-func (q *Queue) checkDemand(d demand) error {
+func (q *Queue) checkDemand(d *demand) error {
 	if q.kind == RWMutex || q.kind == Object {
 		return d.access.check()
 	}
@@ -82,7 +82,7 @@ func (q *Queue) checkDemand(d demand) error {
 }
 
 // limit applies WithWait to ctx.
-func (s settings) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+func (s *settings) limit(ctx context.Context) (context.Context, context.CancelFunc) {
 	if s.wait == 0 {
 		return ctx, func() {}
 	}
@@ -97,7 +97,7 @@ func startsOver(ctx context.Context, err error) bool {
 }
 
 // attempt makes t a lease, or leaves nothing of it behind.
-func (q *Queue) attempt(ctx context.Context, t *ticket, d demand) error {
+func (q *Queue) attempt(ctx context.Context, t *ticket, d *demand) error {
 	op := shard.Op{Field: q.field, Action: shard.Action{Verb: "take", Number: shard.Millis(d.lifetime()), Request: shard.Request{
 		Kind: string(q.kind), Size: q.size, Permits: d.permits, Priority: int(d.priority), Owner: cmp.Or(d.owner, q.engine.label),
 	}}}
@@ -113,14 +113,14 @@ func (q *Queue) attempt(ctx context.Context, t *ticket, d demand) error {
 
 	l := q.lane()
 	l.Cover(d.unaware())
-	answer, err := l.file(ctx, t, op, d.mode)
+	answer, err := l.file(ctx, t, &op, d.mode)
 	if err != nil {
 		return err
 	}
 	var doubtful bool
 	switch line := answer.Line; line.Next() {
 	case "held":
-		doubtful = mono.Now().Sub(answer.Sent) > d.lifetime()/2
+		doubtful = answer.Took > d.lifetime()/2
 	case "queued":
 		doubtful, err = t.awaitGrant(ctx, d, answer)
 		answer = shard.Answer{}
@@ -144,7 +144,7 @@ func (q *Queue) attempt(ctx context.Context, t *ticket, d demand) error {
 // needs confirming if that is too little, or if its time must count from now. It
 // also does if its notice came before the answer: nothing says which is the newer.
 // And where there are replicas, a notice does not say that they have the grant.
-func (t *ticket) awaitGrant(ctx context.Context, d demand, queued shard.Answer) (doubtful bool, err error) {
+func (t *ticket) awaitGrant(ctx context.Context, d *demand, queued shard.Answer) (doubtful bool, err error) {
 	t.lane.engine.mu.Lock()
 	overtaken := t.token != 0
 	t.update(queued, mono.Now())
@@ -155,7 +155,7 @@ func (t *ticket) awaitGrant(ctx context.Context, d demand, queued shard.Answer) 
 }
 
 // confirm renews a grant if it is doubtful, and again for as long as the replicas do not have it.
-func (t *ticket) confirm(ctx context.Context, d demand, answer shard.Answer, doubtful bool) (_ shard.Answer, err error) {
+func (t *ticket) confirm(ctx context.Context, d *demand, answer shard.Answer, doubtful bool) (_ shard.Answer, err error) {
 	for doubtful || (answer.Unreplicated && t.hear(answer)) {
 		if answer.Unreplicated && d.mode == shard.Plain {
 			return answer, t.lane.Unreplicated()
@@ -168,7 +168,7 @@ func (t *ticket) confirm(ctx context.Context, d demand, answer shard.Answer, dou
 
 // lease takes in the answer, if there is a new one, and turns the granted ticket
 // into a lease, unless it is too late for that.
-func (t *ticket) lease(d demand, answer shard.Answer) error {
+func (t *ticket) lease(d *demand, answer shard.Answer) error {
 	now := mono.Now()
 	t.lane.engine.mu.Lock()
 	defer t.lane.engine.mu.Unlock()

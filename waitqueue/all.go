@@ -14,7 +14,7 @@ import (
 // LockAll takes the named mutexes, all or none, under one lease. It takes them in byte
 // order, so callers that give them in different orders cannot deadlock.
 func (e *Engine) LockAll(ctx context.Context, names []string, options []Option) (*Lease, error) {
-	return e.lockAll(ctx, names, demand{settings: e.defaults.with(options)})
+	return e.lockAll(ctx, names, &demand{settings: e.defaults.with(options)})
 }
 
 // DoAll is Do for LockAll.
@@ -22,14 +22,14 @@ func (e *Engine) DoAll(ctx context.Context, names []string, fn func(context.Cont
 	if fn == nil {
 		return errNoFunction
 	}
-	lease, err := e.lockAll(ctx, names, demand{settings: e.defaults.with(options), scoped: true})
+	lease, err := e.lockAll(ctx, names, &demand{settings: e.defaults.with(options), scoped: true})
 	if err == nil {
 		_, err = lease.run(ctx, fn)
 	}
 	return err
 }
 
-func (e *Engine) lockAll(ctx context.Context, names []string, d demand) (*Lease, error) {
+func (e *Engine) lockAll(ctx context.Context, names []string, d *demand) (*Lease, error) {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	if err := cmp.Or(d.check(), checkNames(names)); err != nil {
 		return nil, err
@@ -39,7 +39,7 @@ func (e *Engine) lockAll(ctx context.Context, names []string, d demand) (*Lease,
 	return e.traced(ctx, call, func() (*Lease, error) { return e.obtainAll(ctx, names, d) })
 }
 
-func (e *Engine) obtainAll(ctx context.Context, names []string, d demand) (*Lease, error) {
+func (e *Engine) obtainAll(ctx context.Context, names []string, d *demand) (*Lease, error) {
 	wait, cancel := d.limit(ctx)
 	defer cancel()
 	for {
@@ -72,15 +72,15 @@ func checkNames(names []string) error {
 
 // gather takes each part in turn. They are renewed until all are there, and a fixed
 // TTL or a max hold counts from then.
-func (e *Engine) gather(ctx context.Context, lease *Lease, names []string, d demand) error {
-	interim := d
+func (e *Engine) gather(ctx context.Context, lease *Lease, names []string, d *demand) error {
+	interim := *d
 	interim.wait, interim.maxHold, interim.fixedTTL, interim.scoped = 0, 0, 0, false
 	if d.fixedTTL != 0 {
 		interim.ttl = d.place()
 	}
 	for _, name := range names {
 		q := e.Queue(Mutex, name, 1, nil)
-		part, err := q.obtain(ctx, interim)
+		part, err := q.obtain(ctx, &interim)
 		if err != nil {
 			return err
 		}

@@ -101,7 +101,7 @@ func (a *audience) keep(ctx context.Context, w *watch, s *lane, field string) er
 	op := shard.Op{Field: field, Action: shard.Action{Verb: "watch", Request: shard.Request{Kind: "-", Place: longestPlace}}}
 	for live := false; ; {
 		t := &ticket{}
-		answer, err := s.file(ctx, t, op, shard.Plain)
+		answer, err := s.file(ctx, t, &op, shard.Plain)
 		switch {
 		case live && startsOver(ctx, err):
 			continue

@@ -10,13 +10,14 @@ import (
 // Do acquires permits, runs fn and releases them, also if fn panics. fn's context
 // ends with ctx or with the lease.
 func (q *Queue) Do(ctx context.Context, permits int, fn func(context.Context) error, options []Option) error {
-	_, err := q.do(ctx, demand{settings: q.settings.with(options), permits: permits}, fn)
+	_, err := q.do(ctx, &demand{settings: q.settings.with(options), permits: permits}, fn)
 	return err
 }
 
 // DoAccess is Do for a reader-writer or object lock.
 func (q *Queue) DoAccess(ctx context.Context, access Mode, fn func(context.Context) error, options []Option) error {
-	_, err := q.do(ctx, q.access(access, options), fn)
+	d := q.access(access, options)
+	_, err := q.do(ctx, &d, fn)
 	return err
 }
 
@@ -27,7 +28,7 @@ func (q *Queue) Lead(ctx context.Context, permits int, fn func(context.Context) 
 	s.wait = 0
 	s = s.with(options)
 	for {
-		if wasLost, err := q.do(ctx, demand{settings: s, permits: permits}, fn); !wasLost {
+		if wasLost, err := q.do(ctx, &demand{settings: s, permits: permits}, fn); !wasLost {
 			return err
 		}
 	}
@@ -35,7 +36,7 @@ func (q *Queue) Lead(ctx context.Context, permits int, fn func(context.Context) 
 
 var errNoFunction = errors.New("holdfast: the function to run is nil")
 
-func (q *Queue) do(ctx context.Context, d demand, fn func(context.Context) error) (wasLost bool, err error) {
+func (q *Queue) do(ctx context.Context, d *demand, fn func(context.Context) error) (wasLost bool, err error) {
 	if fn == nil {
 		return false, errNoFunction
 	}

@@ -103,9 +103,13 @@ func newEngine(rdb redis.UniversalClient, hangUp func() error, options []Factory
 	e.closeOnce = sync.OnceValue(e.close)
 	e.keeper.init(e)
 	e.audience.init(e)
+	var convoys *shard.Convoys
+	if shards > 1 {
+		convoys = new(shard.Convoys)
+	}
 	for i := range shards {
 		l := &lane{Shard: shard.New(rdb, e.layout, i, e.client), engine: e}
-		l.Replication, l.NewEpoch = cfg.replication, l.newEpoch
+		l.Replication, l.Convoys, l.NewEpoch = cfg.replication, convoys, l.newEpoch
 		e.lanes = append(e.lanes, l)
 	}
 	return e, nil

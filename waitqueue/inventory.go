@@ -165,7 +165,7 @@ func (l *lane) survey(ctx context.Context, op shard.Op) (shard.Words, error) {
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	answer, err := l.Do(ctx, op, shard.Plain)
+	answer, err := l.Do(ctx, &op, shard.Plain)
 	if line := answer.Line; err != nil || line.Next() == "ok" {
 		return line, err
 	}

@@ -185,7 +185,7 @@ func (k *keeper) collect(l *lane) (tickets []*ticket, ops []shard.Op) {
 		t := l.backlog[0]
 		l.backlog[0], l.backlog = nil, l.backlog[1:]
 		if t.listed = false; t.ended == nil {
-			tickets, ops = append(tickets, t), append(ops, t.renewal(now))
+			tickets, ops = append(tickets, t), append(ops, *t.renewal(now))
 		}
 	}
 	if len(ops) == 0 {

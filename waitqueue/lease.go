@@ -60,9 +60,8 @@ func (l *Lease) TimeLeft() time.Duration {
 	if l.held() != nil {
 		return 0
 	}
-	now := mono.Now()
-	left := l.first().timeLeft(now)
-	for _, part := range l.parts {
+	now, left := mono.Now(), MaxTTL
+	for part := range l.eachHold {
 		left = min(left, part.ticket.timeLeft(now))
 	}
 	return max(left, 0)
@@ -131,12 +130,13 @@ func (l *Lease) free(ctx context.Context) (reason, err error) {
 	}
 	l.releasing.Lock()
 	defer l.releasing.Unlock()
-	before := l.ticket.letGo()
+	now := mono.Now()
+	before := l.ticket.letGo(now)
 	if before != nil && !errors.Is(before, errReleased) {
-		_, _ = l.drop(over) // it may free the lock a little sooner
+		_, _ = l.drop(over, now) // it may free the lock a little sooner
 		return before, nil
 	}
-	gone, err := l.drop(ctx)
+	gone, err := l.drop(ctx, now)
 	// Past the deadline, the lease may just have run out while the release was on its way.
 	l.wasGone = l.wasGone || (gone && before == nil && l.ticket.timeLeft(mono.Now()) > 0)
 	if l.wasGone {
@@ -150,12 +150,12 @@ func (l *Lease) free(ctx context.Context) (reason, err error) {
 const longLease = time.Minute
 
 // drop takes the lease out of Redis, unless that is done. It reports whether it was there no longer.
-func (l *Lease) drop(ctx context.Context) (gone bool, err error) {
+func (l *Lease) drop(ctx context.Context, now mono.Instant) (gone bool, err error) {
 	if l.dropped {
 		return false, nil
 	}
 	t := &l.ticket
-	answer, err := t.lane.Drop(ctx, t.field, t.id, t.timeLeft(mono.Now()) > longLease)
+	answer, err := t.lane.Drop(ctx, t.field, t.id, t.timeLeft(now) > longLease)
 	t.discard()
 	if err == nil && answer.Line != "ok" && answer.Line != "gone" {
 		err = failure(l.Name(), answer.Line)
@@ -167,19 +167,21 @@ func (l *Lease) drop(ctx context.Context) (gone bool, err error) {
 }
 
 // letGo ends a lease on this side, and returns why it had ended before, if it had.
-func (t *ticket) letGo() error {
-	now := mono.Now()
+func (t *ticket) letGo(now mono.Instant) error {
 	t.lane.engine.mu.Lock()
 	defer t.lane.engine.mu.Unlock()
 	t.expire(now)
 	before := t.ended
 	t.interrupt(errReleased)
-	for twin := t.lane.engine.tickets[t.id]; twin != nil && t.claim != nil && before == nil; twin = twin.twin {
+	if t.claim == nil || before != nil {
+		return before
+	}
+	for twin := t.lane.engine.tickets[t.id]; twin != nil; twin = twin.twin {
 		if twin != t {
 			twin.end(errReleasedByID)
 		}
 	}
-	return before
+	return nil
 }
 
 // held returns nil while the lease lasts.

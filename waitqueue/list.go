@@ -115,7 +115,7 @@ func (q *Queue) statusOf(entries []entry) Status {
 // ListObjects returns the object locks with the given name and owner, by name and then
 // oldest first. An empty name or owner stands for all.
 func (e *Engine) ListObjects(ctx context.Context, name, owner string) (locks []ObjectLock, err error) {
-	if err := (settings{ttl: MinTTL, owner: owner}).check(); err != nil {
+	if err := (&settings{ttl: MinTTL, owner: owner}).check(); err != nil {
 		return nil, err
 	}
 	names := []string{name}

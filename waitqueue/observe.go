@@ -37,7 +37,7 @@ func (q *Queue) observe(ctx context.Context, s settings) error {
 	t := &ticket{}
 	op := q.op(q.verb("observe", "sight"), 0)
 	op.Request.Place = s.place()
-	answer, err := q.lane().file(ctx, t, op, shard.Waiting)
+	answer, err := q.lane().file(ctx, t, &op, shard.Waiting)
 	if err != nil {
 		return err
 	}

@@ -153,7 +153,7 @@ func (s settings) with(options []Option) settings {
 }
 
 // lifetime is how long a fresh grant lasts.
-func (s settings) lifetime() time.Duration {
+func (s *settings) lifetime() time.Duration {
 	if s.fixedTTL != 0 {
 		return s.fixedTTL
 	}
@@ -161,18 +161,18 @@ func (s settings) lifetime() time.Duration {
 }
 
 // place is how long a place in line outlives its process.
-func (s settings) place() time.Duration { return min(s.lifetime(), longestPlace) }
+func (s *settings) place() time.Duration { return min(s.lifetime(), longestPlace) }
 
 // unaware is how long a holder may go on after Redis has lost its lease. For a fixed
 // TTL, which may be very long, that is only until it next asks how the lease stands.
-func (s settings) unaware() time.Duration {
+func (s *settings) unaware() time.Duration {
 	if s.fixedTTL != 0 {
 		return min(s.fixedTTL, longestLeaseInterval+time.Second)
 	}
 	return s.ttl
 }
 
-func (s settings) check() error {
+func (s *settings) check() error {
 	switch ttl := s.lifetime(); {
 	case ttl < MinTTL:
 		return fmt.Errorf("holdfast: a TTL of %v is too short to honour; the least is %v", ttl, MinTTL)

@@ -123,7 +123,7 @@ func (q *Queue) send(ctx context.Context, op shard.Op) (shard.Words, error) {
 	if err := q.check(ctx); err != nil {
 		return "", err
 	}
-	answer, err := q.lane().Do(ctx, op, shard.Plain)
+	answer, err := q.lane().Do(ctx, &op, shard.Plain)
 	if err != nil {
 		return "", err
 	}

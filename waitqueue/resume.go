@@ -14,7 +14,7 @@ import (
 
 // Refresh sets the time left of the object lock with the given id.
 func (q *Queue) Refresh(ctx context.Context, id string, d time.Duration) error {
-	if err := (settings{fixedTTL: d, ttl: d}).check(); err != nil {
+	if err := (&settings{fixedTTL: d, ttl: d}).check(); err != nil {
 		return err
 	}
 	lease, err := q.parseID(ctx, id)

@@ -68,7 +68,7 @@ func newID() (id uuid.UUID) {
 }
 
 // file registers t under a new id and sends op for it. After an error, t has ended.
-func (l *lane) file(ctx context.Context, t *ticket, op shard.Op, mode shard.Mode) (shard.Answer, error) {
+func (l *lane) file(ctx context.Context, t *ticket, op *shard.Op, mode shard.Mode) (shard.Answer, error) {
 	e := l.engine
 	t.lane, t.field, t.id = l, op.Field, newID()
 	t.ttl, t.renewUntil = op.Request.Place, mono.Never
@@ -111,8 +111,8 @@ var over = func() context.Context {
 	return ctx
 }()
 
-func (t *ticket) op(verb string, d time.Duration) shard.Op {
-	return shard.Op{Field: t.field, ID: t.id, Action: shard.Action{Verb: verb, Number: shard.Millis(d)}}
+func (t *ticket) op(verb string, d time.Duration) *shard.Op {
+	return &shard.Op{Field: t.field, ID: t.id, Action: shard.Action{Verb: verb, Number: shard.Millis(d)}}
 }
 
 func (t *ticket) timeLeft(now mono.Instant) time.Duration {
@@ -221,7 +221,7 @@ func (t *ticket) grant(token int64) {
 }
 
 // renewal keeps the ticket alive, or once that is over only asks how it stands.
-func (t *ticket) renewal(now mono.Instant) shard.Op {
+func (t *ticket) renewal(now mono.Instant) *shard.Op {
 	verb, ttl := "renew", t.ttl
 	if t.token != 0 {
 		verb = "hold"

@@ -15,6 +15,11 @@ type batch struct {
 	sequence int64
 	dated    mono.Instant // its validity counts from here
 	ops      []Op
+	inConvoy bool
+
+	// The latest call, whose memory the next one reuses.
+	trip trip
+	text []byte
 
 	answers      []Words
 	unreplicated bool // some replica may not have what they tell of
@@ -33,29 +38,28 @@ func (b *batch) binding() bool {
 	return len(b.ops) == 0 && b.slot == noSlot
 }
 
-func (b *batch) answer(i int, sent mono.Instant) Answer {
-	return Answer{Line: b.answers[i], Sent: sent, Unreplicated: b.unreplicated && b.ops[i].binding()}
+func (b *batch) answer(i int, sent, now mono.Instant) Answer {
+	return Answer{Line: b.answers[i], Sent: sent, Took: now.Sub(sent), Unreplicated: b.unreplicated && b.ops[i].binding()}
 }
 
-// encode returns the whole command.
+// encode returns the whole command. Its arguments are pointers where they can be, which fit an interface without an allocation.
 func (b *batch) encode(s *Shard, g greeting) []any {
 	ops, notAfter := b.ops, s.serverStart.Load()+seconds(b.dated.Add(validity))
-	var ids strings.Builder
-	ids.Grow(idLength * len(ops))
+	b.text = b.text[:0]
 	for i := range ops {
-		writeID(&ids, ops[i].ID)
+		b.text = appendID(b.text, &ops[i].ID)
 	}
-	args := make([]any, 0, len(s.preamble)+len(ops)+14)
-	args = append(append(args, s.preamble...), g.text, notAfter, firstSequence+b.sequence, ids.String(), b.slot)
+	args := append(append(b.trip.args[:0], s.preamble...), g.text, notAfter, firstSequence+b.sequence, b.text, &b.slot)
 	for i := range ops {
-		args = append(args, ops[i].Field)
+		args = append(args, &ops[i].Field)
 	}
 	for len(ops) > 0 {
-		action, n := &ops[0].Action, 1
+		action, n, from := &ops[0].Action, 1, len(b.text)
 		for n < len(ops) && ops[n].Action == *action {
 			n++
 		}
-		args = append(args, action.Verb, action.Number, action.Request.encode(s.client), n)
+		b.text = action.Request.appendTo(b.text, s.client)
+		args = append(args, &action.Verb, &action.Number, b.text[from:], n)
 		ops = ops[n:]
 	}
 	return append(args, g.token)

@@ -29,7 +29,8 @@ const (
 // Answer is the script's answer to one operation.
 type Answer struct {
 	Line Words
-	Sent mono.Instant // the operation did not run before this
+	Sent mono.Instant  // the operation did not run before this
+	Took time.Duration // from then until the answer came
 	// Unreplicated means that a failover may undo the operation, so nobody may rely on it yet.
 	Unreplicated bool
 }
@@ -53,15 +54,16 @@ type call struct {
 // calls holds those that were answered, to which the shard has no reference left.
 var calls = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1)} }}
 
-func newCall(op Op, mode Mode) *call {
+func newCall(op *Op, mode Mode) *call {
 	c, _ := calls.Get().(*call)
-	*c = call{op: op, mode: mode, done: c.done}
+	*c = call{mode: mode, done: c.done}
+	c.op = *op
 	return c
 }
 
 // Do runs an operation. If it returns an error, the operation may have run, but
 // is not sent again.
-func (s *Shard) Do(ctx context.Context, op Op, mode Mode) (Answer, error) {
+func (s *Shard) Do(ctx context.Context, op *Op, mode Mode) (Answer, error) {
 	c := newCall(op, mode)
 	s.submit(c)
 	s.wait(ctx, c)
@@ -70,7 +72,7 @@ func (s *Shard) Do(ctx context.Context, op Op, mode Mode) (Answer, error) {
 
 // File is Do for an operation that files a ticket. If it returns an error, the
 // ticket is dropped once the operation can no longer run.
-func (s *Shard) File(ctx context.Context, op Op, mode Mode) (Answer, error) {
+func (s *Shard) File(ctx context.Context, op *Op, mode Mode) (Answer, error) {
 	c := newCall(op, mode)
 	s.submit(c)
 	if s.wait(ctx, c); c.err != nil {
@@ -99,7 +101,7 @@ func (s *Shard) Drop(ctx context.Context, field string, id uuid.UUID, binding bo
 }
 
 func newDrop(field string, id uuid.UUID) *call {
-	return newCall(Op{Field: field, ID: id, Action: Action{Verb: "drop"}}, lasting)
+	return newCall(&Op{Field: field, ID: id, Action: Action{Verb: "drop"}}, lasting)
 }
 
 func (s *Shard) wait(ctx context.Context, c *call) {

@@ -6,7 +6,6 @@ import (
 	"math"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -43,22 +42,21 @@ var skip = Op{Action: Action{Verb: "skip"}}
 // priorityMask flips a priority's bits so that higher ones sort first as text.
 const priorityMask = math.MaxInt64
 
-// encode writes r as scripts/lua/store.lua describes.
-func (r *Request) encode(client string) string {
+// appendTo appends r as scripts/lua/core/record.lua describes.
+func (r *Request) appendTo(b []byte, client string) []byte {
 	if r.Kind == "" {
-		return ""
+		return b
 	}
 	var rank [8]byte
 	binary.BigEndian.PutUint64(rank[:], uint64(r.Priority)^priorityMask) //nolint:gosec // the bits are wanted
 
-	b := make([]byte, 0, 128+len(r.Tail))
 	b = append(append(b, client...), ' ')
 	b = append(append(b, r.Kind...), ' ')
 	b = append(strconv.AppendInt(b, int64(r.Size), 10), ' ')
 	b = append(strconv.AppendInt(b, int64(r.Permits), 10), ' ')
 	b = append(hex.AppendEncode(b, rank[:]), ' ')
 	b = append(strconv.AppendInt(b, Millis(r.Place), 10), ' ')
-	return string(append(append(b, Escape(r.Owner)...), r.Tail...))
+	return append(append(b, Escape(r.Owner)...), r.Tail...)
 }
 
 // Escape makes any text one word of printable ASCII, without a #.
@@ -70,16 +68,14 @@ func Unescape(word string) string {
 	return text
 }
 
-const idLength = 36
-
-// writeID writes id.String() without its allocation.
-func writeID(to *strings.Builder, id uuid.UUID) {
-	b := make([]byte, 0, idLength)
-	b = append(hex.AppendEncode(b, id[:4]), '-')
-	b = append(hex.AppendEncode(b, id[4:6]), '-')
-	b = append(hex.AppendEncode(b, id[6:8]), '-')
-	b = append(hex.AppendEncode(b, id[8:10]), '-')
-	to.Write(hex.AppendEncode(b, id[10:]))
+// appendID appends id.String() without its allocation.
+func appendID(to []byte, id *uuid.UUID) []byte {
+	const digits = "0123456789abcdef"
+	text := [...]byte{8: '-', 13: '-', 18: '-', 23: '-', 35: 0}
+	for i, at := range [...]uint8{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34} {
+		text[at], text[at+1] = digits[id[i]>>4], digits[id[i]&15]
+	}
+	return append(to, text[:]...)
 }
 
 // Millis rounds up, so that Redis never grants less than was asked.

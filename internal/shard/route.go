@@ -4,53 +4,47 @@ import (
 	"context"
 	"net"
 	"strings"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 )
 
-// wait is the WAIT that follows a call of the script, if it is for any replicas.
-type wait struct {
-	replicas int
-	timeout  time.Duration
+// sendOnce makes a trip to the shard's primary.
+func (s *Shard) sendOnce(ctx context.Context, t *trip, inConvoy bool) {
+	cluster, isCluster := s.rdb.(*redis.ClusterClient)
+	switch {
+	case t.wait.replicas == 0 && !inConvoy:
+		command := newCommand(ctx, t.args)
+		t.err = s.rdb.Process(ctx, command)
+		t.result = command.Val()
+	case isCluster:
+		s.sendToNode(ctx, cluster, t, inConvoy)
+	default:
+		_ = travel(ctx, s.rdb, false, t)
+	}
 }
 
-// unrepeated is a command that go-redis does not resend. Its copies would still
-// hold the operations of callers who have been told that they failed.
-type unrepeated struct{ *redis.StringCmd }
-
-func (unrepeated) NoRetry() bool { return true }
-
-func newCommand(ctx context.Context, args []any) unrepeated {
-	command := redis.NewStringCmd(ctx, args...)
-	command.SetFirstKeyPos(3)
-	return unrepeated{command}
-}
-
-// sendOnce runs a command on the shard's primary, and returns how many replicas have its effect.
-func (s *Shard) sendOnce(ctx context.Context, args []any, w wait) (result string, acks int, err error) {
-	if w.replicas == 0 {
-		command := newCommand(ctx, args)
-		err := s.rdb.Process(ctx, command)
-		return command.Val(), 0, err
+// sendToNode finds the primary and follows a redirection itself, since WAIT must share its connection with the script.
+func (s *Shard) sendToNode(ctx context.Context, cluster *redis.ClusterClient, t *trip, inConvoy bool) {
+	node, err := cluster.MasterForKey(ctx, s.keys[0])
+	switch {
+	case err != nil:
+		t.err = err
+		return
+	case inConvoy:
+		s.Convoys.join(ctx, node, t)
+	default:
+		_ = travel(ctx, node, false, t)
 	}
-
-	// WAIT must share its connection with the script, so on Cluster we follow redirections ourselves.
-	node, err := s.primary(ctx)
-	if err != nil {
-		return "", 0, err
-	}
-	result, acks, err = sendAndWait(ctx, node, args, w, false)
-	address, asking := redis.IsAskError(err)
+	address, asking := redis.IsAskError(t.err)
 	if !asking {
-		address, _ = redis.IsMovedError(err)
+		address, _ = redis.IsMovedError(t.err)
 	}
-	if from, ok := node.(*redis.Client); ok && address != "" && s.reroute(ctx) {
-		to := sibling(from, address)
+	if address != "" {
+		cluster.ReloadState(ctx)
+		to := sibling(node, address)
 		defer to.Close()
-		return sendAndWait(ctx, to, args, w, asking)
+		_ = travel(ctx, to, asking, t)
 	}
-	return result, acks, err
 }
 
 // sibling returns a client like node for another address. The Cluster client
@@ -65,20 +59,6 @@ func sibling(node *redis.Client, address string) *redis.Client {
 	return redis.NewClient(&options)
 }
 
-func sendAndWait(ctx context.Context, node redis.UniversalClient, args []any, w wait, asking bool) (string, int, error) {
-	if client, ok := node.(*redis.Client); ok && client.Options().ReadTimeout > 0 {
-		w.timeout = min(w.timeout, client.Options().ReadTimeout/2)
-	}
-	command, acks := newCommand(ctx, args), redis.NewIntCmd(ctx, "wait", w.replicas, Millis(w.timeout))
-	pipe := node.Pipeline()
-	if asking {
-		pipe.Do(ctx, "asking")
-	}
-	_, _ = pipe.Process(ctx, command), pipe.Process(ctx, acks) // which only queues them
-	_, err := pipe.Exec(ctx)
-	return command.Val(), int(acks.Val()), err
-}
-
 func (s *Shard) primary(ctx context.Context) (redis.UniversalClient, error) {
 	if cluster, ok := s.rdb.(*redis.ClusterClient); ok {
 		return cluster.MasterForKey(ctx, s.keys[0])
@@ -87,11 +67,9 @@ func (s *Shard) primary(ctx context.Context) (redis.UniversalClient, error) {
 }
 
 // reroute has a Cluster client look up the shard's primary again, which it does not by
-// itself after a command that it may not resend. It reports whether the client is one.
-func (s *Shard) reroute(ctx context.Context) bool {
-	cluster, ok := s.rdb.(*redis.ClusterClient)
-	if ok {
+// itself after a command that it may not resend.
+func (s *Shard) reroute(ctx context.Context) {
+	if cluster, ok := s.rdb.(*redis.ClusterClient); ok {
 		cluster.ReloadState(ctx)
 	}
-	return ok
 }

@@ -61,9 +61,9 @@ func (s *Shard) Send(ctx context.Context, ops []Op) ([]Answer, error) {
 	if err := s.evaluate(ctx, b); err != nil {
 		return nil, err
 	}
-	answers := make([]Answer, len(ops))
+	answers, now := make([]Answer, len(ops)), mono.Now()
 	for i := range answers {
-		answers[i] = b.answer(i, sent)
+		answers[i] = b.answer(i, sent, now)
 	}
 	return answers, nil
 }
@@ -108,11 +108,14 @@ func (s *Shard) evaluate(ctx context.Context, b *batch) error {
 
 // call makes one call of the script, and returns how many replicas have its effect.
 func (s *Shard) call(ctx context.Context, b *batch, sent greeting, w wait) (h header, acks int, err error) {
-	args := b.encode(s, sent)
-	result, acks, err := s.sendOnce(ctx, args, w)
-	if redis.HasErrorPrefix(err, "NOSCRIPT") {
-		result, acks, err = s.sendOnce(ctx, append([]any{"eval", batchSource}, args[2:]...), w)
+	t := &b.trip
+	*t = trip{args: b.encode(s, sent), wait: w, turn: t.turn}
+	inConvoy := b.inConvoy && w.timeout <= briefWait
+	if s.sendOnce(ctx, t, inConvoy); t.err != nil && redis.HasErrorPrefix(t.err, "NOSCRIPT") {
+		t.args[0], t.args[1] = "eval", batchSource
+		s.sendOnce(ctx, t, false)
 	}
+	err = t.err
 	// go-redis also says so of a Sentinel's or a node's client that it has just replaced.
 	if errors.Is(err, redis.ErrClosed) && !errors.Is(s.rdb.Ping(ctx).Err(), redis.ErrClosed) {
 		err = errors.New("its connection has just been replaced")
@@ -122,7 +125,7 @@ func (s *Shard) call(ctx context.Context, b *batch, sent greeting, w wait) (h he
 		return h, 0, s.noteOutage(Classify(err))
 	}
 
-	line := b.decode(result)
+	line := b.decode(t.result)
 	sequence := line.Next()
 	s.setClock(line.Int64())
 	if sequence == "late" {
@@ -131,7 +134,7 @@ func (s *Shard) call(ctx context.Context, b *batch, sent greeting, w wait) (h he
 	if strings.HasPrefix(sequence, "!") {
 		s.sweep()
 	}
-	return readHeader(line, sent.terms), acks, nil
+	return readHeader(line, sent.terms), t.acks, nil
 }
 
 func (s *Shard) noteOutage(err error) error {

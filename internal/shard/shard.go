@@ -23,6 +23,8 @@ const (
 // large as the load makes them.
 type Shard struct {
 	Replication
+	// Convoys is shared by all of a client's shards. It is nil if there is only one.
+	Convoys *Convoys
 	// NewEpoch is called when the shard turns out to be in another server process, or to
 	// have lost data. It comes before any answer from there, and must not call the shard.
 	NewEpoch func(lost bool)
@@ -101,7 +103,7 @@ func (s *Shard) Run(ctx context.Context) {
 // try itself, for a few milliseconds at most.
 func (s *Shard) submit(c *call) {
 	s.mu.Lock()
-	if s.lone && s.heeds && len(s.pending) == 0 && !s.dismissing {
+	if s.lone && s.heeds && len(s.pending) == 0 && !s.dismissing && s.Convoys.idle() {
 		if sl := s.slotIn(free); sl != nil {
 			s.pending = append(s.pending, c)
 			sl.fill()

@@ -39,16 +39,22 @@ type slot struct {
 	batch
 	watchdog *time.Timer
 
+	// Bounds a caller's own try. Many in a row share it, since a timer costs as much as the rest of a try.
+	try        context.Context
+	endTry     context.CancelFunc
+	triedSince mono.Instant
+
 	// Guarded by shard.mu.
 	state   slotState
 	calls   []*call
 	sent    mono.Instant // when the batch first left
 	failure error        // why the last try failed
 	stuck   bool         // callers have been told of the outage
+	watched bool         // the watchdog is set
 }
 
 func newSlot(s *Shard, field string) *slot {
-	sl := &slot{shard: s, batch: batch{slot: field}}
+	sl := &slot{shard: s, batch: batch{slot: field}, endTry: func() {}}
 	sl.watchdog = time.AfterFunc(time.Duration(mono.Never), sl.checkSilence)
 	sl.watchdog.Stop()
 	return sl
@@ -75,17 +81,24 @@ func (sl *slot) fill() {
 		s.work.Signal()
 	}
 	s.overdue = false
+	s.Convoys.count(+1)
 	sl.state, sl.sent = sending, mono.Now()
 	sl.sequence, sl.dated = sl.sequence+1, sl.sent
-	sl.watchdog.Reset(persistence)
+	if !sl.watched {
+		sl.watched = true
+		sl.watchdog.Reset(persistence)
+	}
 }
 
 // tryOnce sends the batch from its caller's goroutine.
 func (sl *slot) tryOnce() {
 	s := sl.shard
-	ctx, cancel := context.WithTimeout(context.Background(), ownTry)
-	defer cancel()
-	if s.evaluate(ctx, &sl.batch) == nil {
+	if sl.try == nil || sl.dated.Sub(sl.triedSince) > ownTry/4 {
+		sl.endTry()
+		sl.try, sl.endTry = context.WithTimeout(context.Background(), ownTry)
+		sl.triedSince = sl.dated
+	}
+	if sl.inConvoy = false; s.evaluate(sl.try, &sl.batch) == nil {
 		sl.settle(nil)
 		return
 	}
@@ -97,6 +110,7 @@ func (sl *slot) tryOnce() {
 
 // deliver sends the batch until Redis answers or refuses it, or ctx ends.
 func (sl *slot) deliver(ctx context.Context) {
+	sl.inConvoy = sl.shard.Convoys != nil
 	err := sl.shard.evaluate(ctx, &sl.batch)
 	for pause := firstPause; errors.Is(err, ErrUnavailable); pause = min(2*pause, longestPause) {
 		select {
@@ -130,12 +144,16 @@ func (sl *slot) prepareResend(err error) {
 func (sl *slot) checkSilence() {
 	sl.shard.mu.Lock()
 	defer sl.shard.mu.Unlock()
-	if sl.shard.closed || sl.state == free {
+	if sl.watched = !sl.shard.closed && sl.state != free; !sl.watched {
 		return
 	}
-	sl.watchdog.Reset(persistence)
+	age := mono.Now().Sub(sl.sent)
+	sl.watchdog.Reset(persistence - age%persistence)
+	if age < persistence { // it was set for an earlier batch
+		return
+	}
 	sl.shard.reroute(context.Background()) // so that the resend finds a primary that has been replaced
-	if mono.Now().Sub(sl.sent) < patience {
+	if age < patience {
 		return
 	}
 	if sl.failure == nil {
@@ -159,7 +177,7 @@ func (sl *slot) reportOutage() {
 func (sl *slot) settle(err error) {
 	s := sl.shard
 	var again []*call
-	answered := make([]*call, 0, MaxBatch)
+	answered, now := make([]*call, 0, MaxBatch), mono.Now()
 
 	s.mu.Lock()
 	for i, c := range sl.calls {
@@ -172,14 +190,15 @@ func (sl *slot) settle(err error) {
 		case sl.answers[i] == Again && c.wanted():
 			again = append(again, c)
 		case !c.finished:
-			c.finished, c.answer = true, sl.answer(i, sl.sent)
+			c.finished, c.answer = true, sl.answer(i, sl.sent, now)
 			answered = append(answered, c)
 		}
 	}
 	s.pending = slices.Insert(s.pending, 0, again...)
-	s.lone = len(sl.calls) == 1 && mono.Now().Sub(sl.sent) < quick
+	s.lone = len(sl.calls) == 1 && now.Sub(sl.sent) < quick
 	clear(sl.calls)
 	sl.calls, sl.ops, sl.state, sl.failure, sl.stuck = sl.calls[:0], sl.ops[:0], free, nil, false
+	s.Convoys.count(-1)
 	s.noteDrained()
 	s.waking.Add(int64(len(answered)))
 	s.nudge()

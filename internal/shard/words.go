@@ -34,5 +34,5 @@ func (w *Words) Duration() time.Duration { return time.Duration(w.Int64()) * tim
 // Priority returns the next word as a Request's priority.
 func (w *Words) Priority() int {
 	rank, _ := strconv.ParseUint(w.Next(), 16, 64)
-	return int(rank ^ priorityMask) //nolint:gosec // undoes Request.encode
+	return int(rank ^ priorityMask) //nolint:gosec // undoes Request.appendTo
 }

@@ -1,0 +1,90 @@
+package shard
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Convoys lets a client's batches for different shards of one Cluster node share a round
+// trip and a WAIT. Spread over many shards, calls seldom share a batch. The zero value is ready.
+type Convoys struct {
+	batches atomic.Int64 // in the slots of all shards
+
+	mu    sync.Mutex
+	roads map[*redis.Client]*road // by node, while any convoy is under way
+}
+
+// road is the way to one node.
+type road struct {
+	underWay int
+	waiting  []*trip
+}
+
+func (c *Convoys) idle() bool { return c == nil || c.batches.Load() == 0 }
+
+func (c *Convoys) count(batches int64) {
+	if c != nil {
+		c.batches.Add(batches)
+	}
+}
+
+// join makes t's trip with the next convoy to node. If fewer than slotCount are under way, that
+// leaves at once. Its first member sends it, so all must have contexts that end together.
+func (c *Convoys) join(ctx context.Context, node *redis.Client, t *trip) {
+	if t.turn == nil {
+		t.turn = make(chan []*trip, 1)
+	}
+	r := c.enter(node, t)
+	convoy := <-t.turn
+	if convoy == nil {
+		return
+	}
+	err := travel(ctx, node, false, convoy...)
+	for _, carried := range c.leave(node, r, err) {
+		carried.turn <- nil
+	}
+	for _, carried := range convoy[1:] {
+		carried.turn <- nil
+	}
+}
+
+func (c *Convoys) enter(node *redis.Client, t *trip) *road {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r := c.roads[node]
+	if r == nil {
+		if r = new(road); c.roads == nil {
+			c.roads = map[*redis.Client]*road{}
+		}
+		c.roads[node] = r
+	}
+	if r.underWay < slotCount {
+		r.underWay++
+		t.turn <- []*trip{t}
+	} else {
+		r.waiting = append(r.waiting, t)
+	}
+	return r
+}
+
+// leave has those who wait set off as the next convoy. If the node did not answer,
+// it fails and returns them instead, so that they look for their primary again.
+func (c *Convoys) leave(node *redis.Client, r *road, err error) (failed []*trip) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next := r.waiting
+	if r.waiting = nil; len(next) > 0 && err == nil {
+		next[0].turn <- next
+		return nil
+	}
+	if r.underWay--; r.underWay == 0 {
+		delete(c.roads, node)
+	}
+	for _, t := range next {
+		t.err = err
+	}
+	return next
+}

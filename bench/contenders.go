@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/bsm/redislock"
@@ -100,12 +101,21 @@ func withBorrowedClient(ctx context.Context, url string) (client, error) {
 }
 
 // dial returns a go-redis client with a larger pool than the default, which suits the peers.
-func dial(url string) (*redis.Client, error) {
+func dial(url string) (redis.UniversalClient, error) {
+	const poolSize = 64
+	if strings.Contains(url, "addr=") {
+		options, err := redis.ParseClusterURL(url)
+		if err != nil {
+			return nil, err
+		}
+		options.PoolSize = poolSize
+		return redis.NewClusterClient(options), nil
+	}
 	options, err := redis.ParseURL(url)
 	if err != nil {
 		return nil, err
 	}
-	options.PoolSize = 64
+	options.PoolSize = poolSize
 	return redis.NewClient(options), nil
 }
 

@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -17,82 +16,53 @@ import (
 )
 
 var (
-	redisURL  = flag.String("redis", "", "`URL` of the server (default: start the first one on the PATH)")
-	rounds    = flag.Int("rounds", 15, "measurements of each library on each workload")
-	length    = flag.Duration("time", 500*time.Millisecond, "length of one measurement")
-	only      = flag.String("only", "", "run only the workloads whose name matches this `regexp`")
-	peerNames = flag.String("peers", "", "run only the peers whose name matches this `regexp`")
+	flags     = rig.NewFlags(11)
+	peerNames = flag.String("peers", "", "run only the peers whose name matches this `regexp`; with -profile, none run")
 	verbose   = flag.Bool("v", false, "print every measurement to standard error")
-	profile   = flag.String("profile", "", "run holdfast alone, and write a CPU profile to this `file`")
 )
 
-func main() {
-	flag.Parse()
-	if err := run(context.Background()); err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(1)
-	}
-}
+func main() { rig.Main(run) }
 
 func run(ctx context.Context) error {
-	if *rounds < 1 || *length <= 0 {
-		return errors.New("-rounds and -time must be above 0")
-	}
 	wanted, err := regexp.Compile(*peerNames)
 	if err != nil {
 		return err
 	}
-	peers = slices.DeleteFunc(peers, func(c contender) bool { return !wanted.MatchString(c.name) })
-
-	server, err := rig.StartRedis(*redisURL)
+	peers = slices.DeleteFunc(peers, func(c contender) bool { return flags.Profile != "" || !wanted.MatchString(c.name) })
+	stop, err := flags.Begin()
 	if err != nil {
 		return err
 	}
-	defer server.Stop()
-	url := server.URL
-	stopProfile, err := rig.Profile(*profile)
-	if err != nil {
-		return err
-	}
-	defer stopProfile()
-	if *profile != "" {
-		peers = nil
-	}
+	defer stop()
 
-	fmt.Printf("%s, %s, %d cores; medians of %d rounds of %v\n\n", server.Name, runtime.Version(), runtime.NumCPU(), *rounds, *length)
 	printHeader()
 	for _, w := range workloads {
-		if !selected(w.name) {
+		if !flags.Selects(w.name) {
 			continue
 		}
-		results, err := measure(ctx, w, url)
+		results, err := measure(ctx, w)
 		if err != nil {
 			return err
 		}
 		printRows(w, results)
 	}
-	if selected("big table") {
-		if err := measureTable(ctx, url); err != nil {
-			return err
-		}
-	}
-	if selected("held leases") {
-		return measureHeld(ctx, url)
-	}
 	return nil
 }
 
-func selected(name string) bool { return regexp.MustCompile(*only).MatchString(name) }
-
 // measure returns the medians of holdfast and then of each peer. The libraries
 // take turns within each round, so that a slow spell of the machine hits all alike.
-func measure(ctx context.Context, w workload, url string) ([]result, error) {
+func measure(ctx context.Context, w workload) ([]result, error) {
+	server, err := flags.Start(ctx, w.setup)
+	if err != nil {
+		return nil, err
+	}
+	defer server.Stop()
 	contenders := append([]contender{w.subject}, peers...)
 	rates, p99s := make([][]float64, len(contenders)), make([][]time.Duration, len(contenders))
-	for range *rounds {
+	for range flags.Rounds {
 		for i, c := range contenders {
 			runtime.GC()
-			r, err := w.run(ctx, c, url, *length)
+			r, err := w.run(ctx, c, server.URL, flags.Length)
 			if err != nil {
 				return nil, fmt.Errorf("%s on %q: %w", c.name, w.name, err)
 			}

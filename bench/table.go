@@ -3,7 +3,8 @@ package main
 import (
 	"fmt"
 	"slices"
-	"strings"
+
+	"github.com/holdfast/holdfast/bench/internal/rig"
 )
 
 func printHeader() {
@@ -11,9 +12,7 @@ func printHeader() {
 	for _, peer := range peers {
 		cells = append(cells, peer.name)
 	}
-	cells = append(cells, "Against the best peer", "Target")
-	printCells(cells)
-	printCells(slices.Repeat([]string{"---"}, len(cells)))
+	rig.PrintHeader(append(cells, "Against the best peer", "Target")...)
 }
 
 func printRows(w workload, results []result) {
@@ -44,7 +43,5 @@ func printRow(title, format string, figures []float64, best func([]float64) floa
 		}
 		cells = append(cells, fmt.Sprintf("%.2f×", ratio), target)
 	}
-	printCells(cells)
+	rig.PrintRow(cells...)
 }
-
-func printCells(cells []string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }

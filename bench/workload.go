@@ -9,12 +9,15 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/holdfast/holdfast/bench/internal/rig"
 )
 
 // workload is a closed loop: each goroutine locks, holds, unlocks and pauses.
 type workload struct {
 	name       string
 	subject    contender // holdfast's side
+	setup      rig.Setup
 	clients    int
 	goroutines int // for each client
 	oneKey     bool
@@ -28,16 +31,20 @@ type workload struct {
 var workloads = []workload{
 	{name: "1 goroutine", subject: holdfastMutex, clients: 1, goroutines: 1, wantRate: 0.9},
 	{name: "64 goroutines, own keys", subject: holdfastMutex, clients: 1, goroutines: 64, wantRate: 2},
-	{name: "512 goroutines, own keys", subject: holdfastMutex, clients: 1, goroutines: 512, wantRate: 2.5},
+	{name: "512 goroutines, own keys", subject: holdfastMutex, clients: 1, goroutines: 512, wantRate: 3},
 	{
 		name: "One key, 8 clients × 8 goroutines", subject: holdfastMutex, clients: 8, goroutines: 8,
-		oneKey: true, hold: 100 * time.Microsecond, pause: time.Millisecond, wantRate: 1.3, wantP99: 0.2,
+		oneKey: true, hold: 100 * time.Microsecond, pause: time.Millisecond, wantRate: 1.5, wantP99: 0.2,
 	},
 	{name: "Semaphore, 64 goroutines, own names", subject: holdfastSemaphore, clients: 1, goroutines: 64, wantRate: 1.5},
 	{name: "Read locks, 64 goroutines, own names", subject: holdfastReader, clients: 1, goroutines: 64, wantRate: 1},
 	{name: "Read locks, 64 goroutines, one name", subject: holdfastSharer, clients: 1, goroutines: 64},
 	{name: "Object locks, 64 goroutines, own keys", subject: holdfastObject, clients: 1, goroutines: 64, wantRate: 1},
 	{name: "1 goroutine, borrowed go-redis client", subject: holdfastBorrowed, clients: 1, goroutines: 1},
+	{name: "1 ms away, 64 goroutines", subject: holdfastMutex, setup: rig.Distant, clients: 1, goroutines: 64},
+	{name: "1 ms away, 512 goroutines", subject: holdfastMutex, setup: rig.Distant, clients: 1, goroutines: 512},
+	{name: "Cluster, 64 goroutines", subject: holdfastMutex, setup: rig.Cluster, clients: 1, goroutines: 64},
+	{name: "Cluster, 512 goroutines", subject: holdfastMutex, setup: rig.Cluster, clients: 1, goroutines: 512},
 }
 
 const (

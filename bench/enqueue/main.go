@@ -14,7 +14,6 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"sync"
-	"time"
 
 	"github.com/holdfast/holdfast"
 	"github.com/holdfast/holdfast/bench/internal/rig"
@@ -22,38 +21,28 @@ import (
 )
 
 var (
-	redisURL    = flag.String("redis", "", "`URL` of the server (default: start the first one on the PATH)")
-	rounds      = flag.Int("rounds", 15, "measurements of each server")
-	length      = flag.Duration("time", 500*time.Millisecond, "length of one measurement")
+	flags       = rig.NewFlags(15)
 	connections = flag.Int("connections", 64, "clients at once")
-	profile     = flag.String("profile", "", "write a CPU profile to this `file`, with the label server=holdfast or server=bare")
 )
 
-func main() {
-	flag.Parse()
-	if err := run(context.Background()); err != nil {
-		fmt.Fprintln(os.Stderr, "bench:", err)
-		os.Exit(1)
-	}
-}
+func main() { rig.Main(run) }
 
+// run's profile has the label server=holdfast or server=bare.
 func run(ctx context.Context) error {
-	if *rounds < 1 || *length <= 0 || *connections < 1 {
-		return errors.New("-rounds, -time and -connections must be above 0")
+	if *connections < 1 {
+		return errors.New("-connections must be above 0")
 	}
-	server, err := rig.StartRedis(*redisURL)
+	stop, err := flags.Begin()
+	if err != nil {
+		return err
+	}
+	defer stop()
+	server, err := flags.Start(ctx, rig.Single)
 	if err != nil {
 		return err
 	}
 	defer server.Stop()
-	url := server.URL
-	stopProfile, err := rig.Profile(*profile)
-	if err != nil {
-		return err
-	}
-	defer stopProfile()
-	fmt.Printf("%s, %s, %d cores; medians of %d rounds of %v\n\n", server.Name, runtime.Version(), runtime.NumCPU(), *rounds, *length)
-	return compare(ctx, os.Stdout, url, *rounds, load{clients: *connections, length: *length})
+	return compare(ctx, os.Stdout, server.URL, flags.Rounds, load{clients: *connections, length: flags.Length})
 }
 
 // compare has the servers take turns within each round, so that a slow spell of the machine hits both alike.

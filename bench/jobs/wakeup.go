@@ -28,7 +28,7 @@ type wakeUp struct {
 func (w wakeUp) holdfast(ctx context.Context, a *arena) (float64, error) {
 	role := []string{"holdfast", a.url}
 	if w.redis {
-		server, err := rig.StartRedis("")
+		server, err := rig.Single.Start(ctx)
 		if err != nil {
 			return 0, err
 		}

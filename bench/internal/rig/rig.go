@@ -3,34 +3,31 @@ package rig
 
 import (
 	"cmp"
-	"errors"
+	"context"
+	"flag"
+	"fmt"
 	"os"
 	"runtime/pprof"
 	"slices"
-
-	"github.com/holdfast/holdfast/internal/testserver"
+	"strings"
 )
 
-// Redis is a server to measure on.
-type Redis struct {
-	URL, Name string
-	Stop      func()
+// Main parses the flags and runs a program.
+func Main(run func(context.Context) error) {
+	flag.Parse()
+	if err := run(context.Background()); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
 }
 
-// StartRedis starts the first server on the PATH, unless it is given the URL of one.
-func StartRedis(url string) (Redis, error) {
-	if url != "" {
-		return Redis{URL: url, Name: "the given server", Stop: func() {}}, nil
-	}
-	programs := testserver.Installed()
-	if len(programs) == 0 {
-		return Redis{}, errors.New("no redis-server on the PATH")
-	}
-	server, err := programs[0].Start()
-	if err != nil {
-		return Redis{}, err
-	}
-	return Redis{URL: server.URL(), Name: programs[0].Name, Stop: server.Stop}, nil
+// PrintRow prints a row of a Markdown table.
+func PrintRow(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }
+
+// PrintHeader begins a Markdown table.
+func PrintHeader(cells ...string) {
+	PrintRow(cells...)
+	PrintRow(slices.Repeat([]string{"---"}, len(cells))...)
 }
 
 // Profile writes a CPU profile to the file, if one is named, until stop is called.

@@ -31,7 +31,7 @@ func (c *Convoys) count(batches int64) {
 	}
 }
 
-// join makes t's trip with the next convoy to node. If fewer than slotCount are under way, that
+// join makes t's trip with the next convoy to node. If fewer than steadySlots are under way, that
 // leaves at once. Its first member sends it, so all must have contexts that end together.
 func (c *Convoys) join(ctx context.Context, node *redis.Client, t *trip) {
 	if t.turn == nil {
@@ -61,7 +61,7 @@ func (c *Convoys) enter(node *redis.Client, t *trip) *road {
 		}
 		c.roads[node] = r
 	}
-	if r.underWay < slotCount {
+	if r.underWay < steadySlots {
 		r.underWay++
 		t.turn <- []*trip{t}
 	} else {

@@ -15,7 +15,7 @@ import (
 
 const (
 	// MaxBatch is the most operations in one call, which bounds how long it holds Redis.
-	MaxBatch = 256
+	MaxBatch = 128
 
 	// validity is how long after its date a copy of a batch may still run. A copy
 	// dated later than patience after the first has only drops in it, and the shard

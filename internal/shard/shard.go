@@ -10,14 +10,6 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-const (
-	// slotCount is how many batches may be in flight: one for Redis to work on
-	// while the client prepares the other.
-	slotCount = 2
-	// worthwhile is about how many operations cost as much as the call that carries them.
-	worthwhile = 16
-)
-
 // Shard is a client's way to one shard. Calls wait in line for a free slot,
 // which takes all of them at once. There is no timer: batches grow only as
 // large as the load makes them.
@@ -44,13 +36,14 @@ type Shard struct {
 	doubting    atomic.Bool  // the last such report found the Sentinels silent
 	lastDurable atomic.Int64 // the mono.Instant of the last batch that no replica lacked
 
-	mu      sync.Mutex
-	work    sync.Cond // a sender has something to do
-	pending []*call
-	slots   []*slot
-	lone    bool          // the last batch had a single call, and a quick answer
-	overdue bool          // the script asks for another call, even an empty one
-	drained chan struct{} // for Flush
+	mu       sync.Mutex
+	work     sync.Cond // a sender has something to do
+	pending  []*call
+	slots    []*slot
+	inFlight int           // slots that are not free
+	lone     bool          // the last batch had a single call, and a quick answer
+	overdue  bool          // the script asks for another call, even an empty one
+	drained  chan struct{} // for Flush
 
 	dismissing bool
 	closed     bool
@@ -65,7 +58,11 @@ func New(rdb redis.UniversalClient, layout Layout, index int, client string) *Sh
 	s.preamble = []any{"evalsha", batchHash, len(s.keys), s.keys[0], s.keys[1], s.keys[2]}
 	s.memory.terms, s.memory.token = terms{layout: layout.format(), epoch: "0"}, "0"
 	s.work.L = &s.mu
-	for i := range slotCount {
+	slots := steadySlots
+	if layout.Shards == 1 {
+		slots = mostSlots
+	}
+	for i := range slots {
 		s.slots = append(s.slots, newSlot(s, slotField(client, i)))
 	}
 	return s
@@ -103,14 +100,13 @@ func (s *Shard) Run(ctx context.Context) {
 // try itself, for a few milliseconds at most.
 func (s *Shard) submit(c *call) {
 	s.mu.Lock()
-	if s.lone && s.heeds && len(s.pending) == 0 && !s.dismissing && s.Convoys.idle() {
-		if sl := s.slotIn(free); sl != nil {
-			s.pending = append(s.pending, c)
-			sl.fill()
-			s.mu.Unlock()
-			sl.tryOnce()
-			return
-		}
+	if s.lone && s.heeds && len(s.pending) == 0 && !s.dismissing && s.inFlight < steadySlots && s.Convoys.idle() {
+		sl := s.slotIn(free)
+		s.pending = append(s.pending, c)
+		sl.fill()
+		s.mu.Unlock()
+		sl.tryOnce()
+		return
 	}
 	s.enqueue(c)
 	s.mu.Unlock()
@@ -125,7 +121,7 @@ func (s *Shard) next() *slot {
 			sl.state = sending
 			return sl
 		}
-		if sl := s.slotIn(free); sl != nil && (s.ripe() || s.overdue) {
+		if sl := s.nextSlot(); sl != nil {
 			sl.fill()
 			return sl
 		}
@@ -208,27 +204,6 @@ func (s *Shard) enqueue(c *call) {
 	s.nudge()
 }
 
-// nudge wakes a sender if there is a batch for it.
-func (s *Shard) nudge() {
-	if s.slotIn(free) != nil && (s.ripe() || s.overdue) {
-		s.work.Signal()
-	}
-}
-
-// ripe reports whether the line should be sent now. Callers that have just been
-// answered tend to call again at once, so it waits for them to wake, unless it
-// has enough calls to keep Redis busy while they do.
-func (s *Shard) ripe() bool {
-	inLine, elsewhere := len(s.pending), int(s.waking.Load())
-	if elsewhere == 0 {
-		return inLine > 0
-	}
-	for _, sl := range s.slots {
-		elsewhere += len(sl.calls)
-	}
-	return inLine >= min(max(elsewhere, worthwhile), MaxBatch)
-}
-
 func (s *Shard) slotIn(state slotState) *slot {
 	for _, sl := range s.slots {
 		if sl.state == state {
@@ -239,8 +214,11 @@ func (s *Shard) slotIn(state slotState) *slot {
 }
 
 func (s *Shard) noteDrained() {
+	if s.drained == nil {
+		return
+	}
 	busy := slices.ContainsFunc(s.slots, func(sl *slot) bool { return len(sl.calls) > 0 })
-	if s.drained != nil && len(s.pending) == 0 && !busy {
+	if len(s.pending) == 0 && !busy {
 		close(s.drained)
 		s.drained = nil
 	}

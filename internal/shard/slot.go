@@ -81,6 +81,7 @@ func (sl *slot) fill() {
 		s.work.Signal()
 	}
 	s.overdue = false
+	s.inFlight++
 	s.Convoys.count(+1)
 	sl.state, sl.sent = sending, mono.Now()
 	sl.sequence, sl.dated = sl.sequence+1, sl.sent
@@ -167,7 +168,7 @@ func (sl *slot) reportOutage() {
 	s := sl.shard
 	sl.stuck = true
 	fail(sl.calls, sl.failure, everyCall)
-	if !slices.ContainsFunc(s.slots, func(other *slot) bool { return !other.stuck }) {
+	if s.inFlight >= steadySlots && !slices.ContainsFunc(s.slots, func(other *slot) bool { return other.state != free && !other.stuck }) {
 		fail(s.pending, sl.failure, everyCall)
 		s.pending = slices.DeleteFunc(s.pending, func(c *call) bool { return !c.wanted() })
 	}
@@ -198,6 +199,7 @@ func (sl *slot) settle(err error) {
 	s.lone = len(sl.calls) == 1 && now.Sub(sl.sent) < quick
 	clear(sl.calls)
 	sl.calls, sl.ops, sl.state, sl.failure, sl.stuck = sl.calls[:0], sl.ops[:0], free, nil, false
+	s.inFlight--
 	s.Convoys.count(-1)
 	s.noteDrained()
 	s.waking.Add(int64(len(answered)))

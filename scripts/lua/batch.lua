@@ -60,6 +60,7 @@ else
   local lines, i, previous = {''}, 0, nil
   for run = 6 + count, #ARGV - 1, 4 do
     local verb, number, request = ARGV[run], ARGV[run + 1], ARGV[run + 2]
+    local amount = number == '0' and 0 or number + 0
     local ticket, held -- shared by the run's simple grants, whose names all differ
     for _ = 1, ARGV[run + 3] + 0 do
       i = i + 1
@@ -75,7 +76,7 @@ else
       if simple and verb == 'take' and not record then
         if not ticket then
           shard.token, taken = token_after(shard.token, micros), true
-          ticket = string.format('H %013d %s %s ', now + number, shard.token, request)
+          ticket = string.format('H %013d %s %s ', now + amount, shard.token, request)
           held = 'held ' .. shard.token .. ' ' .. number
         end
         writes[field], answer = ticket .. id, held
@@ -83,7 +84,7 @@ else
         writes[field] = false
       elseif verb ~= 'skip' then
         engine = engine or load_engine(shard, stored, writes, now, micros)
-        answer = engine.run(field, record, verb, id, request, number + 0)
+        answer = engine.run(field, record, verb, id, request, amount)
       end
       lines[i], previous = answer == previous and '' or answer, answer
     end

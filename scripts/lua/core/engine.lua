@@ -14,8 +14,8 @@ local function attempt(field, record, verb, id, request, number)
 end
 
 -- Runs one operation, which fails alone if it fails.
-local function run(...)
-  local ok, result = pcall(attempt, ...)
+local function run(field, record, verb, id, request, number)
+  local ok, result = pcall(attempt, field, record, verb, id, request, number)
   if ok then
     return result
   end

@@ -3,16 +3,21 @@
 local fetched -- field -> the ticket that it had, or false, for each operation on a lock with a number
 
 local function prefetch()
-  local fields = {}
-  for i = 1, #ARGV[4] / 36 do
+  local fields, count, ids, last, prefix = {}, 0, ARGV[4], false, false
+  for i = 1, #ids / 36 do
     local record = stored[5 + i]
-    if record and sub(record, 1, 1) == '*' then
-      fields[#fields + 1] = '#T' .. sub(record, 3, 18) .. sub(ARGV[4], 36 * i - 35, 36 * i)
+    if record ~= last then
+      last, prefix = record, record and sub(record, 1, 1) == '*' and '#T' .. sub(record, 3, 18)
+    end
+    if prefix then
+      count = count + 1
+      fields[count] = prefix .. sub(ids, 36 * i - 35, 36 * i)
     end
   end
   fetched = {}
-  for i, record in ipairs(#fields > 2 and call('HMGET', STATE, unpack(fields)) or {}) do
-    fetched[fields[i]] = record
+  local records = count > 2 and call('HMGET', STATE, unpack(fields))
+  for i = 1, records and count or 0 do
+    fetched[fields[i]] = records[i]
   end
 end
 
@@ -34,8 +39,9 @@ local function find(lock, id)
   if lock.sole and lock.sole.id == id then
     return lock.sole
   elseif lock.number then
-    local record = read('#T' .. lock.number .. id)
-    return record and decode_ticket(record)
+    local field = '#T' .. lock.number .. id
+    local record = read(field)
+    return record and decode_ticket(record, id, field)
   end
 end
 

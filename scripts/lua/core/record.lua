@@ -38,21 +38,21 @@ local function decode_request(text)
   return request
 end
 
-local function decode_ticket(record)
+local function decode_ticket(record, id, field)
   return {
-    role = sub(record, 1, 1), deadline = tonumber(sub(record, 3, 15)), stamp = sub(record, 17, 32),
-    request = decode_request(sub(record, 34, -38)), id = sub(record, -36), record = record,
+    role = sub(record, 1, 1), deadline = digits[sub(record, 3, 15)], stamp = sub(record, 17, 32),
+    request = decode_request(sub(record, 34, -38)), id = id or sub(record, -36), record = record, field = field,
   }
 end
 
 local function encode_ticket(ticket)
   return ticket.record
-    or format('%s %013d %s %s %s', ticket.role, ticket.deadline, ticket.stamp, ticket.request.text, ticket.id)
+    or ticket.role .. ' ' .. digits[ticket.deadline] .. ' ' .. ticket.stamp .. ' ' .. ticket.request.text .. ' ' .. ticket.id
 end
 
 local function members(lock, ticket)
   local number, role, id, request = lock.number, ticket.role, ticket.id, ticket.request
-  local by_deadline = format('%sD%013d%s', number, ticket.deadline, id)
+  local by_deadline = number .. 'D' .. digits[ticket.deadline] .. id
   if request.key then
     return parts.objects.members(lock, ticket, by_deadline)
   elseif role ~= 'Q' then

@@ -8,7 +8,7 @@ end
 
 -- Has the sweep visit a member at the given time.
 local function schedule(member, due)
-  dues[member] = due < NEVER and format('%d', due)
+  dues[member] = due < NEVER and digits[due]
   if due < shard.due then
     shard.due, writes['#due'] = due, dues[member]
   end
@@ -76,7 +76,10 @@ end
 
 -- Adds or removes up to five members.
 local function index(present, a, b, c, d, e)
-  changes[a], changes[b or a], changes[c or a], changes[d or a], changes[e or a] = present, present, present, present, present
+  changes[a], changes[b or a] = present, present
+  if c or d or e then
+    changes[c or a], changes[d or a], changes[e or a] = present, present, present
+  end
   changed = changed + 1
   if changed > 400 then -- more than unpack might take
     flush()
@@ -93,7 +96,8 @@ end
 local function file(lock, ticket)
   lock.number = lock.number or next_token()
   index(true, members(lock, ticket))
-  writes['#T' .. lock.number .. ticket.id] = encode_ticket(ticket)
+  ticket.field = ticket.field or '#T' .. lock.number .. ticket.id
+  writes[ticket.field] = encode_ticket(ticket)
 end
 
 local function add(lock, role, id, request, deadline)
@@ -123,7 +127,7 @@ local function remove(lock, ticket)
     lock.sole = false
   else
     index(false, members(lock, ticket))
-    writes['#T' .. lock.number .. ticket.id] = false
+    writes[ticket.field] = false
   end
   lock[role], lock.used = lock[role] - 1, lock.used - (role == 'H' and ticket.request.permits or 0)
 end

@@ -106,7 +106,7 @@ func (q *Queue) attempt(ctx context.Context, t *ticket, d *demand) error {
 	}
 	if q.object != nil {
 		op.Verb, t.claim = "claim", &claim{object: q.object, mode: d.access}
-		q.object.claim(&op.Request, d.access, settings{owner: d.claimant, note: d.note})
+		q.object.claim(&op.Request, d.access, d.claimant, d.note)
 	} else if d.permits > q.size {
 		op.Verb = "take_more"
 	}

@@ -43,7 +43,7 @@ func (q *Queue) entries(ctx context.Context, o *object, sections, owner string, 
 	for position := "-"; sections != "-" && len(entries) < enough; {
 		op := q.op("list", 0)
 		op.Request.Owner = owner
-		o.encode(&op.Request, ExclusiveOnce, "", sections, position)
+		o.list(&op.Request, sections, position)
 		line, err := q.send(ctx, op)
 		if err != nil {
 			return nil, err

@@ -42,7 +42,7 @@ func newObject(argument []string) *object {
 		return &object{err: fmt.Errorf("holdfast: the argument has %d fields, over the limit of %d", len(argument), MaxFields)}
 	}
 	o := &object{argument: slices.Clone(argument), wild: slices.Contains(argument, Any)}
-	key := appendPadded(make([]byte, 0, 2+digestWidth*len(argument)), uint64(len(argument)), 2)
+	key := appendPadded(make([]byte, 0, 256), uint64(len(argument)), 2)
 	for i, field := range argument {
 		if len(field) > MaxNameBytes {
 			return &object{err: checkName(fmt.Sprint("field ", i+1, " of the argument"), field)}
@@ -72,26 +72,29 @@ func appendPadded(to []byte, n uint64, width int) []byte {
 	return append(append(to, "00000000000000000000"[:width-len(digits)]...), digits...)
 }
 
-// claim makes request one for this object. The owner that may re-enter, and the note, are those in s.
-func (o *object) claim(request *shard.Request, mode Mode, s settings) {
-	var argument strings.Builder
-	argument.WriteByte('=')
+// claim makes request one for this object. Only the claimant may re-enter.
+func (o *object) claim(request *shard.Request, mode Mode, claimant, note string) {
+	b := append(o.appendClaim(make([]byte, 0, 512), request, mode, claimant), " ="...)
 	for _, field := range o.argument {
-		argument.WriteByte(',')
-		argument.WriteString(shard.Escape(field))
+		b = append(append(b, ','), shard.Escape(field)...)
 	}
-	o.encode(request, mode, s.owner, argument.String(), "="+shard.Escape(s.note))
+	request.Tail = string(append(append(append(b, " ="...), shard.Escape(note)...), " -"...))
 }
 
-func (o *object) encode(request *shard.Request, mode Mode, claimant, argument, note string) {
-	b := make([]byte, 0, 256)
+// list makes request one for the tickets that overlap this object, in the sections from a position on.
+func (o *object) list(request *shard.Request, sections, position string) {
+	request.Tail = fmt.Sprintf("%s %s %s -", o.appendClaim(nil, request, ExclusiveOnce, ""), sections, position)
+}
+
+// appendClaim also gives request a permit if it has a wildcard, and otherwise none.
+func (o *object) appendClaim(b []byte, request *shard.Request, mode Mode, claimant string) []byte {
+	if request.Permits = 0; o.wild {
+		request.Permits = 1
+	}
 	b = strconv.AppendInt(append(b, ' ', '#'), int64(slices.Index(modes, mode)), 10)
 	b = appendDigest(b, claimant, claimant == "")
 	b = appendPadded(b, uint64(request.Priority)+1<<63, 20) //nolint:gosec // in the order of the signed numbers
-	request.Tail, request.Permits = string(b)+o.key+" "+argument+" "+note+" -", 0
-	if o.wild {
-		request.Permits = 1
-	}
+	return append(b, o.key...)
 }
 
 func readArgument(word string) []string {

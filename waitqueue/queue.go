@@ -140,7 +140,7 @@ func (q *Queue) send(ctx context.Context, op shard.Op) (shard.Words, error) {
 func (q *Queue) op(verb string, number int64) shard.Op {
 	request := shard.Request{Kind: string(q.kind), Size: q.size}
 	if q.object != nil {
-		q.object.claim(&request, ExclusiveOnce, settings{})
+		q.object.claim(&request, ExclusiveOnce, "", "")
 	}
 	return shard.Op{Field: q.field, Action: shard.Action{Verb: verb, Number: number, Request: request}}
 }

@@ -9,6 +9,9 @@ import (
 // firstSequence makes all sequence numbers 12 digits wide, so that they compare as text.
 const firstSequence int64 = 1e11
 
+// ditto stands for the field of the operation before.
+const ditto = "#"
+
 // batch is one call of the script, as scripts/lua/batch.lua lays it out.
 type batch struct {
 	slot     string
@@ -51,7 +54,11 @@ func (b *batch) encode(s *Shard, g greeting) []any {
 	}
 	args := append(append(b.trip.args[:0], s.preamble...), g.text, notAfter, firstSequence+b.sequence, b.text, &b.slot)
 	for i := range ops {
-		args = append(args, &ops[i].Field)
+		if i > 0 && ops[i].Field == ops[i-1].Field {
+			args = append(args, ditto)
+		} else {
+			args = append(args, &ops[i].Field)
+		}
 	}
 	for len(ops) > 0 {
 		action, n, from := &ops[0].Action, 1, len(b.text)

@@ -2,7 +2,7 @@
 --
 -- KEYS    state (hash), due (sorted set), index (sorted set)
 -- ARGV    terms, not_after, sequence, ids, slot,
---         the lock's field for each operation, whose ticket has 36 bytes of ids,
+--         for each operation, whose ticket has 36 bytes of ids, its lock's field, or # for the one before,
 --         then verb, number, request and length for each run of like operations,
 --         and the last token that the client has seen
 -- Result  a line "sequence seconds token", with news after a review (charter.lua),
@@ -57,17 +57,19 @@ end
 if seen and stored[5] then
   answers = string.match(last, '\n(.*)')
 else
-  local lines, i, previous = {''}, 0, nil
+  local lines, i, previous, field, first = {''}, 0, nil, nil, nil
   for run = 6 + count, #ARGV - 1, 4 do
     local verb, number, request = ARGV[run], ARGV[run + 1], ARGV[run + 2]
     local amount = number == '0' and 0 or number + 0
     local ticket, held -- shared by the run's simple grants, whose names all differ
     for _ = 1, ARGV[run + 3] + 0 do
       i = i + 1
-      local field, id, answer = ARGV[5 + i], sub(ids, 36 * i - 35, 36 * i), 'ok'
-      local record = writes[field]
+      if ARGV[5 + i] ~= '#' then
+        field, first = ARGV[5 + i], 5 + i
+      end
+      local id, answer, record = sub(ids, 36 * i - 35, 36 * i), 'ok', writes[field]
       if record == nil then
-        record = stored[5 + i]
+        record = stored[first]
       end
 
       -- Taking a lock that has no record, and dropping the ticket that is its

@@ -37,7 +37,8 @@ func Batch() string {
 		part("sweep", "sweep.lua") +
 		part("review", "review/epochs.lua", "review/replicas.lua", "review/charter.lua") +
 		part("ops", "leases.lua", "ops/*.lua") +
-		part("objects", "leases.lua", "objects/index.lua", "objects/walk.lua", "objects/conflict.lua", "objects/chores.lua", "objects/ops.lua") +
+		part("objects", "leases.lua", "objects/index.lua", "objects/shortcut.lua", "objects/walk.lua",
+			"objects/conflict.lua", "objects/chores.lua", "objects/ops.lua") +
 		"end\n" +
 		join("core/engine.lua") +
 		"end)()\nend\n" +

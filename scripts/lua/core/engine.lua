@@ -9,6 +9,10 @@ local function attempt(field, record, verb, id, request, number)
   if lock.due <= now and not settle(lock) and not (lock.kind == 'object' and (verb == 'hold' or verb == 'renew')) then
     return 'again'
   end
+  local answer = lock.kind == 'object' and (verb == 'claim' or verb == 'drop') and parts.objects.shortcut(lock, verb, id, request, number)
+  if answer then
+    return answer
+  end
   local op = verbs[verb] or verb == 'claim' and parts.objects.claim or parts.ops[verb] or parts.objects[verb]
   return op(lock, id, request ~= '' and decode_request(request), number)
 end

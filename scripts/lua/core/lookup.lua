@@ -3,11 +3,11 @@
 local fetched -- field -> the ticket that it had, or false, for each operation on a lock with a number
 
 local function prefetch()
-  local fields, count, ids, last, prefix = {}, 0, ARGV[4], false, false
+  local fields, count, ids, prefix = {}, 0, ARGV[4], false
   for i = 1, #ids / 36 do
     local record = stored[5 + i]
-    if record ~= last then
-      last, prefix = record, record and sub(record, 1, 1) == '*' and '#T' .. sub(record, 3, 18)
+    if ARGV[5 + i] ~= '#' then
+      prefix = record and sub(record, 1, 1) == '*' and '#T' .. sub(record, 3, 18)
     end
     if prefix then
       count = count + 1

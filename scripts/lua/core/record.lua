@@ -45,9 +45,12 @@ local function decode_ticket(record, id, field)
   }
 end
 
+local function ticket_record(role, deadline, stamp, request, id)
+  return role .. ' ' .. digits[deadline] .. ' ' .. stamp .. ' ' .. request .. ' ' .. id
+end
+
 local function encode_ticket(ticket)
-  return ticket.record
-    or ticket.role .. ' ' .. digits[ticket.deadline] .. ' ' .. ticket.stamp .. ' ' .. ticket.request.text .. ' ' .. ticket.id
+  return ticket.record or ticket_record(ticket.role, ticket.deadline, ticket.stamp, ticket.request.text, ticket.id)
 end
 
 local function members(lock, ticket)

@@ -13,10 +13,11 @@ local mail = {} -- client -> lines
 -- How many tickets the batch may still spend on bringing locks up to date; see settle.lua.
 local budget = 256
 
--- Times as 13 digits, and back. Lua is slow at both, and a batch has few different times.
-local digits = setmetatable({}, {__index = function(known, time)
-  known[time] = type(time) == 'number' and format('%013d', time) or time + 0
-  return known[time]
+-- Numbers as 13 digits, and digits as numbers. Lua is slow at both, and a batch has few different ones.
+local digits = setmetatable({}, {__index = function(known, n)
+  local other = type(n) == 'number' and format('%013d', n) or tonumber(n)
+  known[n] = other
+  return other
 end})
 
 -- The engine beyond its core, by the names that lua.go gives. Each is built when first looked up.

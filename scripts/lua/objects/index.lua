@@ -28,13 +28,18 @@ local NAMES = '0000000000000000T'
 
 local stirred = {} -- the keys whose members this batch has changed
 
--- Reads the request whose claim begins at the given place. It has the fields of common, its first words.
+-- Returns the key, mode and identity of the claim that begins at the given place. A listing may have no key.
+local function read_claim(text, at)
+  local fields = digits[sub(text, at + 48, at + 49)]
+  return fields and sub(text, at + 48, at + 49 + WIDTH * fields) or '', sub(text, at + 1, at + 1), sub(text, at + 2, at + 27)
+end
+
+-- Reads a request with such a claim. It also has the fields of common, its first words.
 function objects.decode(text, at, common)
-  local fields = sub(text, at + 48, at + 49)
+  local key, mode, identity = read_claim(text, at)
   common.__index = common
   return setmetatable({
-    text = text, mode = sub(text, at + 1, at + 1), identity = sub(text, at + 2, at + 27), urgency = at + 28,
-    key = sub(fields, 1, 1) == ' ' and '' or sub(text, at + 48, at + 49 + WIDTH * fields), -- a listing may have none
+    text = text, key = key, mode = mode, identity = identity, urgency = at + 28,
     link = sub(text, -2) == ' -' and '-' or match(text, '^%d+ [^ ]+ [^ ]+ ([^ ]+)', at + 1),
   }, common)
 end
@@ -49,14 +54,19 @@ local function order_of(request, stamp)
   return sub(request.text, request.urgency, request.urgency + 19) .. format('%016d', stamp and 9e15 - stamp or 0)
 end
 
+local function holder_members(number, id, key, mode, identity)
+  stirred[key] = true
+  return number .. 'A' .. key .. mode .. identity .. id, identity ~= ZEROS and number .. 'I' .. identity .. key .. id
+end
+
 function objects.members(lock, ticket, by_deadline)
   local number, id, request = lock.number, ticket.id, ticket.request
   local key, identity = request.key, request.identity
-  stirred[key] = true
   if ticket.role == 'H' then
-    return by_deadline, number .. 'A' .. key .. request.mode .. identity .. id,
-      identity ~= ZEROS and number .. 'I' .. identity .. key .. id or nil
-  elseif ticket.role == 'O' then
+    return by_deadline, holder_members(number, id, key, request.mode, identity)
+  end
+  stirred[key] = true
+  if ticket.role == 'O' then
     return by_deadline, number .. 'N' .. key .. id
   end
   local place = key .. request.mode .. order_of(request, ticket.stamp) .. identity .. id

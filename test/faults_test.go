@@ -144,10 +144,11 @@ func TestRenewalInFlightDuringARelease(t *testing.T) {
 
 func TestLeaseSurvivesOneFailedRenewal(t *testing.T) {
 	faulty(t, func(e env, p *proxy, f *holdfast.Factory) {
-		lease := e.held(f.Mutex("m").Lock(e.ctx, holdfast.WithTTL(2*ttl)))
+		const long = 5 * slack // the third try leaves when under a quarter of it is left
+		lease := e.held(f.Mutex("m").Lock(e.ctx, holdfast.WithTTL(long)))
 		receive(e, p.trap("hold")).hangUp()
 		unanswered := receive(e, p.trap("hold"))
-		time.Sleep(2 * ttl)
+		time.Sleep(long)
 		e.release(lease)
 		unanswered.hangUp()
 	})

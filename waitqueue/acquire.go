@@ -96,8 +96,8 @@ func startsOver(ctx context.Context, err error) bool {
 	return !gaveUp && (isEnding(err) || errors.Is(err, ErrUnavailable))
 }
 
-// attempt makes t a lease, or leaves nothing of it behind.
-func (q *Queue) attempt(ctx context.Context, t *ticket, d *demand) error {
+// request returns the operation that asks for d.
+func (q *Queue) request(d *demand) shard.Op {
 	op := shard.Op{Field: q.field, Action: shard.Action{Verb: "take", Number: shard.Millis(d.lifetime()), Request: shard.Request{
 		Kind: string(q.kind), Size: q.size, Permits: d.permits, Priority: int(d.priority), Owner: cmp.Or(d.owner, q.engine.label),
 	}}}
@@ -105,13 +105,20 @@ func (q *Queue) attempt(ctx context.Context, t *ticket, d *demand) error {
 		op.Request.Place = d.place()
 	}
 	if q.object != nil {
-		op.Verb, t.claim = "claim", &claim{object: q.object, mode: d.access}
+		op.Verb = "claim"
 		q.object.claim(&op.Request, d.access, d.claimant, d.note)
 	} else if d.permits > q.size {
 		op.Verb = "take_more"
 	}
+	return op
+}
 
-	l := q.lane()
+// attempt makes t a lease, or leaves nothing of it behind.
+func (q *Queue) attempt(ctx context.Context, t *ticket, d *demand) error {
+	if q.object != nil {
+		t.claim = &claim{object: q.object, mode: d.access}
+	}
+	l, op := q.lane(), q.request(d)
 	l.Cover(d.unaware())
 	answer, err := l.file(ctx, t, &op, d.mode)
 	if err != nil {

@@ -134,12 +134,3 @@ func (l *Lease) freeParts(ctx context.Context) (reason, err error) {
 	})
 	return reason, err
 }
-
-func (l *Lease) partsHeld() error {
-	for _, part := range l.parts {
-		if err := part.held(); err != nil {
-			return err
-		}
-	}
-	return nil
-}

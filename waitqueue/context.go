@@ -2,7 +2,6 @@ package waitqueue
 
 import (
 	"context"
-	"slices"
 
 	"github.com/holdfast/holdfast/internal/mono"
 )
@@ -75,10 +74,12 @@ func (c *leaseContext) Err() error {
 }
 
 func (l *Lease) overdue(now mono.Instant) bool {
-	if l.parts != nil {
-		return slices.ContainsFunc(l.parts, func(part *Lease) bool { return part.overdue(now) })
+	for part := range l.eachHold {
+		if part.ticket.timeLeft(now) <= 0 {
+			return true
+		}
 	}
-	return l.ticket.timeLeft(now) <= 0
+	return false
 }
 
 func (c *leaseContext) Value(key any) any {

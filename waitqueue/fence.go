@@ -15,7 +15,7 @@ type Fence struct {
 	Token  int64
 }
 
-// Fences returns the lease's fences, in the order in which to lock them. Only a
+// Fences returns what package bridge checks, in the order in which to lock it. Only a
 // lease that excludes all other owners from exactly one thing has any.
 func (l *Lease) Fences() ([]Fence, error) {
 	t := l.first()

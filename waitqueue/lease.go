@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,6 +35,14 @@ func (l *Lease) first() *ticket {
 	return &l.ticket
 }
 
+// eachHold yields the lease's parts, or the lease if it has none.
+func (l *Lease) eachHold(yield func(*Lease) bool) {
+	if l.parts == nil {
+		yield(l)
+	}
+	slices.Values(l.parts)(yield)
+}
+
 // ID returns the lease's UUID, by which any process can release or extend it.
 // For LockAll, ID, Name and Token are those of the first name in byte order.
 func (l *Lease) ID() string { return l.first().id.String() }
@@ -47,8 +56,8 @@ func (l *Lease) Token() int64 { return l.first().token }
 
 // Tokens returns the token of each name that the lease holds.
 func (l *Lease) Tokens() map[string]int64 {
-	tokens := map[string]int64{l.Name(): l.Token()}
-	for _, part := range l.parts {
+	tokens := map[string]int64{}
+	for part := range l.eachHold {
 		tokens[part.Name()] = part.Token()
 	}
 	return tokens
@@ -71,14 +80,11 @@ func (l *Lease) TimeLeft() time.Duration {
 // it. The lock stays until its time is up or it is released by id, and Release then does nothing.
 func (l *Lease) Detach() {
 	defer l.traceEnd(nil)
-	for _, part := range l.parts {
-		part.Detach()
-	}
-	if l.parts == nil {
-		l.releasing.Lock()
-		defer l.releasing.Unlock()
-		l.dropped = true
-		l.ticket.discard()
+	for part := range l.eachHold {
+		part.releasing.Lock()
+		part.dropped = true
+		part.ticket.discard()
+		part.releasing.Unlock()
 	}
 }
 
@@ -186,17 +192,20 @@ func (t *ticket) letGo(now mono.Instant) error {
 
 // held returns nil while the lease lasts.
 func (l *Lease) held() error {
-	if l.parts != nil {
-		return l.partsHeld()
+	e := l.first().lane.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	now := mono.Now()
+	for part := range l.eachHold {
+		t := &part.ticket
+		switch t.expire(now); {
+		case errors.Is(t.ended, errReleased):
+			return fmt.Errorf("%w: %q: %w", ErrNotHeld, part.Name(), errReleased)
+		case t.ended != nil:
+			return part.loss(t.ended)
+		}
 	}
-	t := &l.ticket
-	t.lane.engine.mu.Lock()
-	defer t.lane.engine.mu.Unlock()
-	t.expire(mono.Now())
-	if errors.Is(t.ended, errReleased) {
-		return fmt.Errorf("%w: %q: %w", ErrNotHeld, l.Name(), errReleased)
-	}
-	return l.loss(t.ended)
+	return nil
 }
 
 // loss returns the error for a lease that has ended for a reason other than its release.

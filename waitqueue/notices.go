@@ -11,7 +11,7 @@ import (
 	"github.com/holdfast/holdfast/internal/shard"
 )
 
-// receive acts on a message from the script; scripts/lua/notices.lua lists the lines.
+// receive acts on a message from the script; scripts/lua/core/notices.lua lists the lines.
 func (e *Engine) receive(message string) {
 	var gap, overtaken bool
 	for notice := range strings.SplitSeq(message, "\n") {

@@ -48,57 +48,57 @@ type Option func(settings) settings
 // FactoryOption is an Option, or one that only a factory takes.
 type FactoryOption interface{ configure(*config) }
 
-// WithTTL is documented at holdfast.WithTTL.
+// WithTTL sets how long a lease outlives its process; see holdfast.WithTTL.
 func WithTTL(d time.Duration) Option {
 	return func(s settings) settings { s.ttl, s.fixedTTL = d, 0; return s }
 }
 
-// WithFixedTTL is documented at holdfast.WithFixedTTL.
+// WithFixedTTL ends a lease d after its grant; see holdfast.WithFixedTTL.
 func WithFixedTTL(d time.Duration) Option {
 	return func(s settings) settings { s.fixedTTL = d; return s }
 }
 
-// WithMaxHold is documented at holdfast.WithMaxHold.
+// WithMaxHold stops renewing after d; see holdfast.WithMaxHold.
 func WithMaxHold(d time.Duration) Option {
 	return func(s settings) settings { s.maxHold = d; return s }
 }
 
-// WithWait is documented at holdfast.WithWait.
+// WithWait bounds the wait for a grant; see holdfast.WithWait.
 func WithWait(d time.Duration) Option {
 	return func(s settings) settings { s.wait = d; return s }
 }
 
-// WithPriority is documented at holdfast.WithPriority.
+// WithPriority sets the rank among waiters; see holdfast.WithPriority.
 func WithPriority(p Priority) Option {
 	return func(s settings) settings { s.priority = p; return s }
 }
 
-// WithOwner is documented at holdfast.WithOwner.
+// WithOwner names the holder; see holdfast.WithOwner.
 func WithOwner(owner string) Option {
 	return func(s settings) settings { s.owner = owner; return s }
 }
 
-// WithNote is documented at objectlock.WithNote.
+// WithNote adds text to an object lock; see objectlock.WithNote.
 func WithNote(note string) Option {
 	return func(s settings) settings { s.note = note; return s }
 }
 
-// WithPrefix is documented at holdfast.WithPrefix.
+// WithPrefix sets the namespace of the keys; see holdfast.WithPrefix.
 func WithPrefix(prefix string) FactoryOption {
 	return factoryOption(func(c *config) { c.prefix = prefix })
 }
 
-// WithReplicaAcks is documented at holdfast.WithReplicaAcks.
+// WithReplicaAcks bounds the replicas to wait for; see holdfast.WithReplicaAcks.
 func WithReplicaAcks(most int) FactoryOption {
 	return factoryOption(func(c *config) { c.replication.MostAcks = most })
 }
 
-// WithFailoverTime is documented at holdfast.WithFailoverTime.
+// WithFailoverTime sets how long missing replicas pause the locks; see holdfast.WithFailoverTime.
 func WithFailoverTime(d time.Duration) FactoryOption {
 	return factoryOption(func(c *config) { c.replication.FailoverTime = d })
 }
 
-// WithTracer is documented at holdfast.WithTracer.
+// WithTracer has t told of each acquire; see holdfast.WithTracer.
 func WithTracer(t Tracer) FactoryOption {
 	return factoryOption(func(c *config) { c.tracer = t })
 }

@@ -34,15 +34,11 @@ func (l *lane) newEpoch(lost bool) {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	var ended []*ticket
 	for t := range e.allTickets {
 		// One that has heard nothing yet will be answered from the new epoch.
 		if t.lane == l && (t.token != 0 || t.queued != nil) {
-			ended = append(ended, t)
+			t.end(errDataLost)
 		}
-	}
-	for _, t := range ended {
-		t.end(errDataLost)
 	}
 }
 
@@ -61,7 +57,7 @@ func (e *Engine) patrol() {
 	}
 }
 
-// AcceptTopology is documented at holdfast.Factory.AcceptTopology.
+// AcceptTopology has every shard go on with the replicas that it has; see holdfast.Factory.AcceptTopology.
 func (e *Engine) AcceptTopology(ctx context.Context) error {
 	for _, l := range e.lanes {
 		if isClosed(e.refusing) {

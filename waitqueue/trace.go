@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync"
 )
 
@@ -77,14 +76,6 @@ func (l *Lease) traceEnd(reason error) {
 	}
 	engine.mu.Unlock()
 	l.ended(loss)
-}
-
-// eachHold yields the lease's parts, or the lease if it has none.
-func (l *Lease) eachHold(yield func(*Lease) bool) {
-	if l.parts == nil {
-		yield(l)
-	}
-	slices.Values(l.parts)(yield)
 }
 
 // LossReason says in a word why a lease was lost: expired, reset, released_by_id, superseded, closed, or

@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 )
 
-// Op is one operation. The files in scripts/lua/ops say what each verb takes.
+// Op is one operation. What each verb takes is said where scripts/lua defines it.
 type Op struct {
 	Field string    // the lock's escaped name
 	ID    uuid.UUID // of the ticket, if there is one

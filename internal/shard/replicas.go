@@ -48,7 +48,7 @@ func (s *Shard) callPatiently(ctx context.Context, b *batch, sent greeting, repl
 }
 
 // reportShortage tells the shard that only so many replicas have answered, and
-// returns the terms that follow. scripts/lua/replicas.lua decides when those ask for fewer.
+// returns the terms that follow. scripts/lua/review/replicas.lua decides when those ask for fewer.
 func (s *Shard) reportShortage(ctx context.Context, known terms, answered int) (terms, error) {
 	s.reroute(ctx) // this primary may have been replaced
 	if !s.reporting.TryLock() {

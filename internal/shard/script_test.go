@@ -2,6 +2,7 @@ package shard
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -82,6 +83,25 @@ func TestTakeResentAfterItsSlotIsForgottenTakesOnce(t *testing.T) {
 			}
 		}
 		assert.Equal(t, []string{"busy"}, send(t, s, 2, try("x", 2)))
+	})
+}
+
+// claim tries for an X lock on the object whose one field has a digest of the given digits.
+func claim(digit string) Op {
+	op := try("x", 1)
+	op.Verb, op.Request.Kind, op.Request.Permits = "claim", "object", 0
+	op.Request.Tail = " #" + strings.Repeat("0", 47) + "01" + strings.Repeat(digit, 26) + " =,a = -"
+	return op
+}
+
+func TestClaimsOfOneObjectSeeEachOther(t *testing.T) {
+	eachShard(t, func(t *testing.T, s *Shard, rdb *redis.Client) {
+		a, b := claim("2"), claim("2")
+		assert.Equal(t, []string{"held", "held", "busy"}, send(t, s, 1, claim("1"), a, b))
+		require.NoError(t, rdb.HDel(t.Context(), s.keys[0], "#Sclient0").Err())
+		assert.Equal(t, []string{"held", "busy"}, send(t, s, 1, a, b), "a resend that the slot has forgotten takes once")
+		assert.Equal(t, []string{"ok", "held", "gone", "busy"}, send(t, s, 2, drop(a), b, drop(a), a))
+		assert.Equal(t, []string{"ok", "held"}, send(t, s, 3, drop(b), a))
 	})
 }
 

@@ -99,7 +99,8 @@ func (sl *slot) tryOnce() {
 		sl.try, sl.endTry = context.WithTimeout(context.Background(), ownTry)
 		sl.triedSince = sl.dated
 	}
-	if sl.inConvoy = false; s.evaluate(sl.try, &sl.batch) == nil {
+	sl.inConvoy = false // which would not end with the try
+	if s.evaluate(sl.try, &sl.batch) == nil {
 		sl.settle(nil)
 		return
 	}

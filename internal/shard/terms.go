@@ -11,7 +11,7 @@ import (
 // long TTL cannot keep every other lock shut.
 const longestClosure = time.Minute
 
-// terms is what clients know of a shard; see scripts/lua/charter.lua.
+// terms is what clients know of a shard; see scripts/lua/review/charter.lua.
 type terms struct {
 	layout    string
 	epoch     string // "0" before the first answer

@@ -5,7 +5,7 @@
 --         for each operation, whose ticket has 36 bytes of ids, its lock's field, or # for the one before,
 --         then verb, number, request and length for each run of like operations,
 --         and the last token that the client has seen
--- Result  a line "sequence seconds token", with news after a review (charter.lua),
+-- Result  a line "sequence seconds token", with news after a review (review/charter.lua),
 --         then a line for each operation, which is empty if it repeats the one
 --         before. The sequence is "late" if the batch did not run, and has a ! in
 --         front if the shard has overdue work left.
@@ -60,7 +60,7 @@ else
   local lines, i, previous, field, first = {''}, 0, nil, nil, nil
   for run = 6 + count, #ARGV - 1, 4 do
     local verb, number, request = ARGV[run], ARGV[run + 1], ARGV[run + 2]
-    local amount = number == '0' and 0 or number + 0
+    local amount = number + 0
     local ticket, held -- shared by the run's simple grants, whose names all differ
     for _ = 1, ARGV[run + 3] + 0 do
       i = i + 1
@@ -73,7 +73,7 @@ else
       end
 
       -- Taking a lock that has no record, and dropping the ticket that is its
-      -- record, need no engine unless somebody is watching. See store.lua.
+      -- record, need no engine unless somebody is watching. See core/record.lua.
       local simple = not (shard.watched or shard.closed or engine and engine.opened[field])
       if simple and verb == 'take' and not record then
         if not ticket then
@@ -98,7 +98,7 @@ if engine then
 end
 
 local result = sequence .. ' ' .. time[1] .. ' ' .. shard.token .. news .. '\n' .. answers
--- The budgets in settle.lua and sweep.lua keep these lists within what unpack can take.
+-- The budgets in core/settle.lua and sweep.lua keep these lists within what unpack can take.
 local put, p, delete, d = {'', '', '', '', '', ''}, 0, {'#'}, 0 -- with room for a lone operation
 if slot ~= '#' then
   put[1], put[2], p = slot, result, 2

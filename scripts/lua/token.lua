@@ -1,5 +1,3 @@
--- What batch.lua and the engine both use.
-
 -- Returns 16 digits, the clock's unless it has not passed the last token.
 local function token_after(last, micros)
   local token = last + 1

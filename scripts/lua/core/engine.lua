@@ -1,6 +1,6 @@
 -- What batch.lua asks of the engine.
 
--- Each verb is a function(lock, id, request, number) -> answer.
+-- Each verb is a function(lock, id, request, number) -> answer. The others are in ops/ and objects/ops.lua.
 local verbs = {take = take, take_more = take, drop = drop}
 
 local function attempt(field, record, verb, id, request, number)
@@ -9,9 +9,11 @@ local function attempt(field, record, verb, id, request, number)
   if lock.due <= now and not settle(lock) and not (lock.kind == 'object' and (verb == 'hold' or verb == 'renew')) then
     return 'again'
   end
-  local answer = lock.kind == 'object' and (verb == 'claim' or verb == 'drop') and parts.objects.shortcut(lock, verb, id, request, number)
-  if answer then
-    return answer
+  if lock.kind == 'object' and (verb == 'claim' or verb == 'drop') then
+    local answer = parts.objects.shortcut(lock, verb, id, request, number)
+    if answer then
+      return answer
+    end
   end
   local op = verbs[verb] or verb == 'claim' and parts.objects.claim or parts.ops[verb] or parts.objects[verb]
   return op(lock, id, request ~= '' and decode_request(request), number)
@@ -55,7 +57,7 @@ local function announce()
   end
   -- In parts, since miniredis gives the census the whole hash at once.
   for from = 1, #put, 2000 do
-    call('ZADD', DUE, unpack(put, from, math.min(from + 1999, #put)))
+    call('ZADD', DUE, unpack(put, from, min(from + 1999, #put)))
   end
   -- A failure here must not fail the batch. Renewals tell clients what they missed.
   for client, lines in pairs(mail) do

@@ -68,11 +68,9 @@ local function settle(lock)
   lock.freed = false
   if overdue then
     local member = scan(lock, 'D', '1')[1]
-    lock.due = math.min(member and tonumber(sub(member, 18, 30)) or NEVER, lock.sole and lock.sole.deadline or NEVER)
+    lock.due = min(member and tonumber(sub(member, 18, 30)) or NEVER, lock.sole and lock.sole.deadline or NEVER)
   end
-  if shard.closed and shard.closed < lock.due then
-    lock.due = shard.closed
-  end
+  lock.due = shard.closed and min(lock.due, shard.closed) or lock.due
   return true
 end
 

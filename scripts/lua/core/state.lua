@@ -2,7 +2,7 @@
 
 local STATE, DUE, INDEX = KEYS[1], KEYS[2], KEYS[3]
 local EVERY_LOCK, NEVER, UNKNOWN = '', 9999999999999, -1
-local call, find_text, format, match, sub = redis.call, string.find, string.format, string.match, string.sub
+local call, find_text, format, match, min, sub = redis.call, string.find, string.format, string.match, math.min, string.sub
 
 local opened = {} -- field -> lock
 local requests = {} -- text -> request

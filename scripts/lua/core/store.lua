@@ -17,7 +17,7 @@ end
 -- When to visit a lock that is just one ticket, while somebody watches every lock.
 -- Once nobody does, its release leaves DUE alone, so that must not be far off.
 local function watched_due(deadline)
-  return math.min(deadline, now + 30000)
+  return min(deadline, now + 30000)
 end
 
 -- Returns the lock with the given field and record. lock[role] counts its tickets
@@ -114,10 +114,7 @@ local function add(lock, role, id, request, deadline)
     file(lock, ticket)
   end
   lock[role], lock.used = lock[role] + 1, lock.used + (role == 'H' and request.permits or 0)
-  lock.due = deadline < lock.due and deadline or lock.due
-  if shard.closed and shard.closed < lock.due then
-    lock.due = shard.closed
-  end
+  lock.due = min(lock.due, deadline, shard.closed or NEVER)
   return ticket
 end
 
@@ -141,7 +138,7 @@ local function prolong(lock, ticket, deadline, even_back)
   else
     index(false, (members(lock, ticket)))
     ticket.deadline, ticket.record = deadline, nil
-    lock.due = deadline < lock.due and deadline or lock.due
+    lock.due = min(lock.due, deadline)
     file(lock, ticket)
   end
 end

@@ -12,7 +12,7 @@ local function claim_free(lock, id, field, text, ttl)
   local deadline, token = now + ttl, next_token()
   writes[field] = ticket_record('H', deadline, token, text, id)
   index(true, number .. 'D' .. digits[deadline] .. id, holder_members(number, id, key, mode, identity))
-  lock.H, lock.due = lock.H + 1, deadline < lock.due and deadline or lock.due
+  lock.H, lock.due = lock.H + 1, min(lock.due, deadline)
   return 'held ' .. token .. ' ' .. digits[ttl]
 end
 

@@ -41,7 +41,7 @@ local function walk(lock, section, key, judge, paged, from)
     if #page < size then
       return nil
     end
-    size, budget = math.min(2 * size, paged and 256 or 8), budget - 0.3
+    size, budget = min(2 * size, paged and 256 or 8), budget - 0.3
   end
 end
 

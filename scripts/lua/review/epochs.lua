@@ -22,7 +22,7 @@ local function time_of_loss(charter, epoch, token)
       return nil
     elseif known > epoch then
       shard.token = token > shard.token and token or shard.token
-      return math.min(now, tonumber(sub(known, 1, 13)))
+      return min(now, tonumber(sub(known, 1, 13)))
     end
   end
   begin_epoch(charter, token)

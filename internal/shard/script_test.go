@@ -2,6 +2,7 @@ package shard
 
 import (
 	"context"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -103,6 +104,22 @@ func TestClaimsOfOneObjectSeeEachOther(t *testing.T) {
 		assert.Equal(t, []string{"ok", "held", "gone", "busy"}, send(t, s, 2, drop(a), b, drop(a), a))
 		assert.Equal(t, []string{"ok", "held"}, send(t, s, 3, drop(b), a))
 	})
+}
+
+func TestALongTTLCostsTheEmbeddedServerNoMemory(t *testing.T) {
+	rdb := redis.NewClient(&redis.Options{Addr: testserver.Use(t)(testserver.StartEmbedded()).Addr})
+	defer rdb.Close()
+	s := New(rdb, Layout{Prefix: "test", Shards: 1}, 0, "client")
+	require.NoError(t, s.Check(t.Context()))
+	ops := []Op{claim("1"), claim("2"), try("y", 2), try("y", 2)}
+	for i := range ops {
+		ops[i].Number = Millis(time.Hour)
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	assert.Equal(t, []string{"held", "held", "held", "held"}, send(t, s, 1, ops...))
+	runtime.ReadMemStats(&after)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(20<<20))
 }
 
 // closedOnce answers the next command as a client that go-redis has replaced does.

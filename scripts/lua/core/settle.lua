@@ -85,7 +85,7 @@ end
 -- A crowd is told no time so near that it would make over 5 calls a millisecond.
 local function standing(lock, ticket)
   if ticket.role == 'H' then
-    return 'held ' .. ticket.stamp .. ' ' .. digits[ticket.deadline - now]
+    return format('held %s %d', ticket.stamp, ticket.deadline - now)
   end
   local due = math.max(lock.due - now, 5 + (lock.Q + lock.O) / 5)
   if ticket.role == 'W' then

@@ -13,7 +13,8 @@ local mail = {} -- client -> lines
 -- How many tickets the batch may still spend on bringing locks up to date; see settle.lua.
 local budget = 256
 
--- Numbers as 13 digits, and digits as numbers. Lua is slow at both, and a batch has few different ones.
+-- Times as 13 digits, and digits as numbers. Lua is slow at both, and a batch has few different ones.
+-- It is not for durations: miniredis would make an array as long as such a key is large.
 local digits = setmetatable({}, {__index = function(known, n)
   local other = type(n) == 'number' and format('%013d', n) or tonumber(n)
   known[n] = other

@@ -13,7 +13,7 @@ local function claim_free(lock, id, field, text, ttl)
   writes[field] = ticket_record('H', deadline, token, text, id)
   index(true, number .. 'D' .. digits[deadline] .. id, holder_members(number, id, key, mode, identity))
   lock.H, lock.due = lock.H + 1, min(lock.due, deadline)
-  return 'held ' .. token .. ' ' .. digits[ttl]
+  return format('held %s %d', token, ttl)
 end
 
 local function drop_unshared(lock, id, field)

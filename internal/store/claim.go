@@ -124,10 +124,6 @@ func admit(c *Conn, claim Claim) (admitted func() error) {
 
 const takeJobs = "UPDATE holdfast_jobs {by key} SET state = {running}, worker = ?, claim = ?"
 
-func take(c *Conn, claim Claim, ids []int64) {
-	execOver(c, ids, takeJobs+" WHERE id IN (?)", claim.Worker, claim.Number)
-}
-
 // Claim takes due jobs that have no keys, and returns them in the order of the wants.
 func (s *Session) Claim(ctx context.Context, claim Claim, wants []Want) (jobs []*Job, err error) {
 	err = s.transact(ctx, func(c *Conn) error {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"slices"
 	"time"
 )
 
@@ -135,13 +134,22 @@ func (ls lines) settle(c *Conn, round KeyRound, candidates []*waiter, result *Ke
 	}
 	execOver(c, v.woken, "UPDATE holdfast_jobs {by key} SET state = {keyed} WHERE id IN (?)")
 	execOver(c, v.parked, "UPDATE holdfast_jobs {by key} SET state = {parked} WHERE id IN (?)")
-	execOver(c, v.admitted, takeJobs+", line = NULL WHERE id IN (?)", round.Claim.Worker, round.Claim.Number)
-	take(c, round.Claim, v.taken)
-	if ids := slices.Concat(v.taken, v.admitted); len(ids) > 0 {
-		c.Query(ScanJobs(round.Claim, func(job *Job) { result.Jobs = append(result.Jobs, job) }),
-			"SELECT "+JobColumns+" FROM holdfast_jobs {by key} WHERE id IN (?)", ids)
-	}
+	got := ScanJobs(round.Claim, func(job *Job) { result.Jobs = append(result.Jobs, job) })
+	takeAndRead(c, round.Claim, v.taken, "", got)
+	takeAndRead(c, round.Claim, v.admitted, ", line = NULL", got)
 	return nil
+}
+
+// takeAndRead gives jobs to a claim, with any further change to their rows.
+func takeAndRead(c *Conn, claim Claim, ids []int64, change string, got func(Row) error) {
+	switch update := takeJobs + change + " WHERE id IN (?)"; {
+	case len(ids) == 0:
+	case c.Store.Returns:
+		c.Query(got, update+" RETURNING "+JobColumns, claim.Worker, claim.Number, ids)
+	default:
+		c.Exec(update, claim.Worker, claim.Number, ids)
+		c.Query(got, "SELECT "+JobColumns+" FROM holdfast_jobs {by key} WHERE id IN (?)", ids)
+	}
 }
 
 // write sends what has become of the keys. A free key keeps its row while jobs are in its line, so that a Sweep finds it.

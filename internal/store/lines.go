@@ -25,7 +25,7 @@ func (w *waiter) compare(other *waiter) int {
 // waiterColumns is what scanWaiter reads of the job j, which may be missing.
 // A parked job was due once, and stays so if the clock is set back.
 const waiterColumns = `COALESCE(j.id, 0), COALESCE(j.due_at, 0), COALESCE(j.state, 0), COALESCE(-j.nice, 0), j.name, j.mutex_keys,
-	(SELECT count(*) FROM holdfast_pauses AS p WHERE p.name = j.name), {now}`
+	(SELECT count(*) FROM holdfast_pauses AS p WHERE p.name = j.name), (SELECT {now})`
 
 // scanWaiter reads waiterColumns, and then more. It returns nil for no job.
 func scanWaiter(row Row, more ...any) (w *waiter, now int64, err error) {
@@ -86,8 +86,8 @@ func (ls lines) read(c *Conn, round KeyRound, candidates []*waiter) error {
 		return nil
 	}
 	c.Query(ls.scan, `SELECT `+waiterColumns+`, k.mutex_key, k.worker, k.claim, k.gate
-		FROM holdfast_keys AS k {by key} LEFT JOIN holdfast_jobs AS j {by key} ON j.id = (
-			SELECT w.id FROM holdfast_jobs AS w {by line} WHERE w.line = k.mutex_key AND w.state <> {running}
+		FROM holdfast_keys AS k {by key} LEFT JOIN holdfast_jobs AS j {by key} ON j.{row} = (
+			SELECT w.{row} FROM holdfast_jobs AS w {by line} WHERE w.line = k.mutex_key AND w.state <> {running}
 			ORDER BY w.line, w.nice, w.due_at, w.id LIMIT 1)
 		WHERE k.mutex_key IN (?)`, ls.keys())
 	if err := c.Flush(); err != nil {

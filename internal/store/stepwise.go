@@ -97,7 +97,7 @@ func (Stepwise) Claim(c *Conn, claim Claim, wants []Want, got func(*Job)) error 
 	}
 	err := c.Flush()
 	if err == nil {
-		take(c, claim, ids)
+		execOver(c, ids, takeJobs+" WHERE id IN (?)", claim.Worker, claim.Number)
 	}
 	return err
 }

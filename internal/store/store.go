@@ -47,6 +47,8 @@ type Dialect struct {
 	ComparesRows bool
 	// HasArrays says that a list is one value, which a statement can search and index.
 	HasArrays bool
+	// Returns says that UPDATE takes RETURNING.
+	Returns bool
 
 	// Adopt, if set, prepares a connection of the application's for the outbox's use.
 	Adopt func(Pipe)

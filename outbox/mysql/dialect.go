@@ -25,6 +25,7 @@ func dialect() store.Dialect {
 			"for update":  "FOR UPDATE",
 			"latest":      "FOR UPDATE", // a plain read may see an older snapshot
 			"skip locked": "FOR UPDATE SKIP LOCKED",
+			"row":         "id",
 			"ignore":      "IGNORE",
 			// Left to itself the server scans a small table, and waits for every row that is locked.
 			"by key":   "FORCE INDEX (PRIMARY)",

@@ -28,9 +28,11 @@ func dialect(schema string) store.Dialect {
 			"for update":  "FOR UPDATE",
 			"skip locked": "FOR UPDATE SKIP LOCKED",
 			"do nothing":  "ON CONFLICT DO NOTHING",
+			"row":         "ctid", // which leads to it without an index
 			"by index":    byIndex,
 		},
 		ComparesRows: true,
+		Returns:      true,
 		HasArrays:    true,
 		Bind:         bind,
 		Spread:       spread,

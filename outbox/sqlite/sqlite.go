@@ -61,6 +61,7 @@ func dialect() store.Dialect {
 		// It needs no words for locking, since a transaction has the whole database.
 		Words: map[string]string{
 			"now":        "(CAST(round(unixepoch('subsec') * 1000) AS INTEGER) * 1000)",
+			"row":        "id",
 			"do nothing": "ON CONFLICT DO NOTHING",
 		},
 		Spread:   store.Inline,

@@ -74,8 +74,9 @@ func (l *lockLines) holding(turn *worker.Turn, lock Lock, fn func(context.Contex
 	}
 	ctx, interrupt := context.WithCancelCause(lease.Context())
 	defer interrupt(nil)
-	defer context.AfterFunc(turn.Context, func() { interrupt(context.Cause(turn.Context)) })()
-	err = fn(worker.Heedful{Context: worker.Heedful{Context: ctx, Source: lease.Context()}, Source: turn.Context})
+	own := turn.Context // as the function may run after the turn
+	defer context.AfterFunc(own, func() { interrupt(context.Cause(own)) })()
+	err = fn(worker.Heedful{Context: worker.Heedful{Context: ctx, Source: lease.Context()}, Source: own})
 	if lost := context.Cause(lease.Context()); err != nil && lost != nil && !errors.Is(err, lost) {
 		return fmt.Errorf("%w: %w", lost, err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync"
 )
 
 // Queue is the waiting jobs of one name and priority that have keys or a gate, or those that have neither.
@@ -53,6 +54,15 @@ type Job struct {
 	Claim            Claim
 }
 
+// spareJobs spares the garbage collector, which would otherwise run for every other claim.
+var spareJobs = sync.Pool{New: func() any { return new(Job) }}
+
+// Recycle is the last use of a claimed job.
+func (j *Job) Recycle() {
+	*j = Job{}
+	spareJobs.Put(j)
+}
+
 // Queue returns the queue that the job came from.
 func (j *Job) Queue() Queue {
 	return Queue{Name: j.Name, Keyed: len(j.Keys) > 0 || j.Gate != "", Priority: j.Priority}
@@ -67,8 +77,10 @@ func (j *Job) DecodeMetadata() (metadata map[string]string) {
 }
 
 // JobColumns is what ScanJobs reads. Leaving big payloads out bounds the size of a claim.
-const JobColumns = `id, name, job_id, mutex_keys, ` + smallPayload + `, length(payload),
-	attempts, crashes, alone, created_at, due_at, -nice, metadata`
+const JobColumns = "id, job_id, " + smallPayload + ", length(payload), attempts, crashes, alone, created_at, due_at, metadata"
+
+// keyedColumns is what scanKeyedJobs reads.
+const keyedColumns = JobColumns + ", name, -nice, mutex_keys"
 
 const smallPayload = "CASE WHEN length(payload) <= 32768 THEN payload END"
 
@@ -82,19 +94,32 @@ func (w Want) DueArgs(limit int) []any {
 	return []any{w.state(), w.Name, -w.Priority, w.From, w.Name, limit}
 }
 
-// ScanJobs returns a reader of JobColumns.
-func ScanJobs(claim Claim, got func(*Job)) func(Row) error {
-	j := Job{Claim: claim}
-	var jobID, keys []byte
-	columns := []any{&j.ID, &j.Name, &jobID, &keys, &j.Payload, &j.Size, &j.Attempts, &j.Crashes, &j.CrashedAlone, &j.CreatedAt, &j.DueAt, &j.Priority, &j.Metadata}
+// ScanJobs returns a reader of JobColumns, for the jobs of one queue without keys.
+func ScanJobs(claim Claim, from Queue, got func(*Job)) func(Row) error {
+	return scanInto(&Job{Claim: claim, Name: from.Name, Priority: from.Priority}, got)
+}
+
+func scanKeyedJobs(claim Claim, got func(*Job)) func(Row) error {
+	j := &Job{Claim: claim}
+	var keys []byte
+	return scanInto(j, func(job *Job) {
+		job.Keys, job.Gate = decodeKeys(keys)
+		got(job)
+	}, &j.Name, &j.Priority, &keys)
+}
+
+// scanInto reads JobColumns, and then more, into j. It passes on a copy for each row.
+func scanInto(j *Job, got func(*Job), more ...any) func(Row) error {
+	var jobID []byte
+	columns := append([]any{&j.ID, &jobID, &j.Payload, &j.Size, &j.Attempts, &j.Crashes, &j.CrashedAlone, &j.CreatedAt, &j.DueAt, &j.Metadata}, more...)
 	return func(row Row) error {
 		if err := row.Scan(columns...); err != nil {
 			return err
 		}
-		job := j
-		job.JobID = string(jobID)
-		job.Keys, job.Gate = decodeKeys(keys)
-		got(&job)
+		j.JobID = string(jobID)
+		job := spareJobs.Get().(*Job)
+		*job = *j
+		got(job)
 		return nil
 	}
 }

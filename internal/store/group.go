@@ -117,8 +117,8 @@ func (g *Group) Spans() (parts []Clause) {
 	if len(g.ids) < long {
 		return []Clause{g.StillClaimed()}
 	}
-	loose := Group{likeness: g.likeness}
-	for rest := slices.Sorted(slices.Values(g.ids)); len(rest) > 0; {
+	loose, rest := Group{likeness: g.likeness}, slices.Clone(g.ids)
+	for slices.Sort(rest); len(rest) > 0; {
 		n := 1
 		for n < len(rest) && rest[n] == rest[n-1]+1 {
 			n++

@@ -134,7 +134,7 @@ func (ls lines) settle(c *Conn, round KeyRound, candidates []*waiter, result *Ke
 	}
 	execOver(c, v.woken, "UPDATE holdfast_jobs {by key} SET state = {keyed} WHERE id IN (?)")
 	execOver(c, v.parked, "UPDATE holdfast_jobs {by key} SET state = {parked} WHERE id IN (?)")
-	got := ScanJobs(round.Claim, func(job *Job) { result.Jobs = append(result.Jobs, job) })
+	got := scanKeyedJobs(round.Claim, func(job *Job) { result.Jobs = append(result.Jobs, job) })
 	takeAndRead(c, round.Claim, v.taken, "", got)
 	takeAndRead(c, round.Claim, v.admitted, ", line = NULL", got)
 	return nil
@@ -145,10 +145,10 @@ func takeAndRead(c *Conn, claim Claim, ids []int64, change string, got func(Row)
 	switch update := takeJobs + change + " WHERE id IN (?)"; {
 	case len(ids) == 0:
 	case c.Store.Returns:
-		c.Query(got, update+" RETURNING "+JobColumns, claim.Worker, claim.Number, ids)
+		c.Query(got, update+" RETURNING "+keyedColumns, claim.Worker, claim.Number, ids)
 	default:
 		c.Exec(update, claim.Worker, claim.Number, ids)
-		c.Query(got, "SELECT "+JobColumns+" FROM holdfast_jobs {by key} WHERE id IN (?)", ids)
+		c.Query(got, "SELECT "+keyedColumns+" FROM holdfast_jobs {by key} WHERE id IN (?)", ids)
 	}
 }
 

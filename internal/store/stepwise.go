@@ -90,7 +90,7 @@ func (Stepwise) Claim(c *Conn, claim Claim, wants []Want, got func(*Job)) error 
 	}
 	var ids []int64
 	for _, want := range wants {
-		c.Query(ScanJobs(claim, func(job *Job) {
+		c.Query(ScanJobs(claim, want.Queue, func(job *Job) {
 			ids = append(ids, job.ID)
 			got(job)
 		}), "SELECT "+JobColumns+DueJobs, want.DueArgs(want.Count)...)

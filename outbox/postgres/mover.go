@@ -133,7 +133,7 @@ func arrays(jobs []store.NewJob) []any {
 func (mover) Claim(c *store.Conn, claim store.Claim, wants []store.Want, got func(*store.Job)) error {
 	c.Exec(store.Admit, claim.AdmitArgs()...)
 	for _, want := range wants {
-		c.Query(store.ScanJobs(claim, got), `UPDATE holdfast_jobs SET state = {running}, worker = ?, claim = ?
+		c.Query(store.ScanJobs(claim, want.Queue, got), `UPDATE holdfast_jobs SET state = {running}, worker = ?, claim = ?
 			WHERE EXISTS (SELECT FROM holdfast_workers WHERE id = ? AND last_claim = ?)
 			AND ctid = ANY (ARRAY (SELECT ctid`+store.DueJobs+`)) RETURNING `+store.JobColumns,
 			append([]any{claim.Worker, claim.Number, claim.Worker, claim.Number}, want.DueArgs(want.Count)...)...)

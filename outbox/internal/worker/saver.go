@@ -95,7 +95,11 @@ func (w *Worker) saved(batch []store.Result) {
 		w.Announce(queue)
 	}
 	size := len(batch)
-	w.Saved(slices.DeleteFunc(batch, func(r store.Result) bool { return !r.Counted }))
+	counted := slices.DeleteFunc(batch, func(r store.Result) bool { return !r.Counted })
+	w.Saved(counted)
+	for i := range counted {
+		counted[i].Job.Recycle()
+	}
 
 	w.mu.Lock()
 	w.saving -= size

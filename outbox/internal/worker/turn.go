@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/holdfast/holdfast/internal/bell"
@@ -13,21 +14,22 @@ import (
 // longestWait is how long a claimed job waits for a slot before other workers may have it.
 const longestWait = 250 * time.Millisecond
 
-// Turn is one claimed job's stay in the worker.
+// Turn is one claimed job's stay in the worker. It and its Job are used again, so a Handler's Run must keep neither.
 type Turn struct {
 	// Context ends when the job is cancelled, or the worker is interrupted or may be taken for dead.
 	Context context.Context
 	// Result is the handler's to fill in. It starts as Returned.
 	store.Result
 
-	own       Heedful // its Context once it has started, which interrupt ends
-	interrupt context.CancelCauseFunc
+	interrupt context.CancelCauseFunc // ends its Context once it has started
 	worker    *Worker
 	queue     *queue
 	since     mono.Instant // when it was claimed, and then when it started
 	aside     bool
 	seated    chan struct{} // closed when it has a slot again
 }
+
+var spareTurns = sync.Pool{New: func() any { return new(Turn) }}
 
 // Lag returns how long the job has been waiting to run, by the database's clock.
 func (t *Turn) Lag() time.Duration {
@@ -52,7 +54,8 @@ func (w *Worker) accept(term context.Context, jobs []*store.Job) {
 		if id := job.Queue(); q == nil || q.Queue != id {
 			q = w.queue(id)
 		}
-		t := &Turn{Context: term, Result: store.Result{Job: job, Outcome: store.Returned}, worker: w, queue: q, since: now}
+		t := spareTurns.Get().(*Turn)
+		*t = Turn{Context: term, Result: store.Result{Job: job, Outcome: store.Returned}, worker: w, queue: q, since: now}
 		w.hold(q, +1)
 		switch {
 		case !w.inTerm(now) || term != w.term.ctx || w.open.Err() != nil || w.quarantine.suspect != nil:
@@ -111,8 +114,9 @@ func (w *Worker) start(now mono.Instant) *Turn {
 	q := t.queue
 	q.occupy(+1)
 	t.since, w.started[t] = now, struct{}{}
-	t.own.Context, t.interrupt = context.WithCancelCause(t.Context)
-	t.own.Source, t.Context = t.Context, &t.own
+	own := Heedful{Source: t.Context}
+	own.Context, t.interrupt = context.WithCancelCause(t.Context)
+	t.Context = own
 	if w.quarantine.started = t == w.quarantine.suspect; !w.quarantine.started {
 		i := slices.Index(w.lined, q)
 		q.waiting[0], q.waiting = nil, q.waiting[1:]
@@ -184,7 +188,7 @@ func (w *Worker) finish(t *Turn, canRun bool) *Turn {
 	return w.start(now)
 }
 
-// conclude passes a turn's result to the saver.
+// conclude passes a turn's result to the saver. It is the last use of the turn.
 func (w *Worker) conclude(t *Turn) {
 	if t == w.quarantine.suspect {
 		w.quarantine.suspect, w.quarantine.started = nil, false
@@ -193,6 +197,8 @@ func (w *Worker) conclude(t *Turn) {
 	t.Job.Payload = nil
 	w.unsaved, w.saving = append(w.unsaved, t.Result), w.saving+1
 	w.saver.Ring()
+	*t = Turn{}
+	spareTurns.Put(t)
 }
 
 // returnWaiting gives back the jobs that were claimed before the given time and have not started.

@@ -32,7 +32,7 @@ type Config struct {
 	Brief bool
 	// Announce tells every worker, this one included, of jobs that became due.
 	Announce func(hint.Note)
-	// Saved is told of the results that counted. It must not keep the slice.
+	// Saved is told of the results that counted. It must keep neither the slice nor the jobs.
 	Saved func([]store.Result)
 }
 

@@ -48,6 +48,9 @@ CREATE TABLE IF NOT EXISTS holdfast_history (
     PRIMARY KEY (name, outcome, id)
 ) WITH (vacuum_truncate = false);
 
+-- A payload comes here compressed already, or has failed to shrink once.
+ALTER TABLE holdfast_history ALTER payload SET STORAGE EXTERNAL;
+
 CREATE INDEX IF NOT EXISTS holdfast_history_expiry ON holdfast_history (expires_at);
 
 CREATE TABLE IF NOT EXISTS holdfast_errors (

@@ -145,3 +145,10 @@ func (s *Store) transact(ctx context.Context, db DB, fn func(*Conn) error) error
 		}
 	}
 }
+
+// execOver sends a statement whose last argument is a list, unless that is empty.
+func execOver[T int64 | []byte](c *Conn, list []T, sql string, args ...any) {
+	if len(list) > 0 {
+		c.Exec(sql, append(args, list)...)
+	}
+}

@@ -175,10 +175,3 @@ func (ls lines) write(c *Conn, claim Claim) {
 
 // lineArg returns a line as an argument, which for none is NULL.
 func lineArg(line string) []byte { return append([]byte(nil), line...) }
-
-// execOver sends a statement whose last argument is a list, unless that is empty.
-func execOver[T int64 | []byte](c *Conn, list []T, sql string, args ...any) {
-	if len(list) > 0 {
-		c.Exec(sql, append(args, list)...)
-	}
-}

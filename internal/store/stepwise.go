@@ -50,9 +50,9 @@ func (m Stepwise) Insert(c *Conn, batch Batch, out []Inserted) error {
 
 // add inserts the jobs that are no duplicates, and fills in their ids.
 func (m Stepwise) add(c *Conn, batch Batch, out []Inserted) error {
-	now := Expression(c.Store.Words["now"])
+	now := expression(c.Store.Words["now"])
 	relative, micros := batch.Due()
-	due := Expression(strconv.FormatInt(micros, 10))
+	due := expression(strconv.FormatInt(micros, 10))
 	if relative != 0 {
 		due += " + " + now
 	}

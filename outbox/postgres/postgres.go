@@ -1,4 +1,11 @@
 // Package postgres keeps an outbox in PostgreSQL 15 or later, through pgx.
+//
+//	store := postgres.New(pool)
+//	box := outbox.New(store)
+//
+// [Tx] lets a job join a pgx transaction, and outbox.SQLTx one of database/sql. Workers in
+// other processes are woken by NOTIFY, which is never part of your transaction. Behind a
+// pooler such as PgBouncer, see [NewHints].
 package postgres
 
 import (

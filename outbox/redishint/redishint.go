@@ -1,4 +1,8 @@
 // Package redishint wakes an outbox's workers through Redis, on any store and across machines.
+//
+//	box := outbox.New(store, outbox.WithHints(redishint.New(rdb)))
+//
+// Give it to producers and to workers. No job is kept in Redis: while that is away, jobs wait for the poll.
 package redishint
 
 import (

@@ -1,11 +1,16 @@
 // Package sqlite keeps an outbox in SQLite 3.42 or later, through the
 // database/sql driver of your choice.
+//
+//	store := sqlite.New(db)
+//	box := outbox.New(store)
+//
+// outbox.SQLTx lets a job join a transaction. A worker is a second writer, so open
+// the file with a busy timeout, and best with a write-ahead log and immediate transactions.
 package sqlite
 
 import (
 	"context"
 	"database/sql"
-	"embed"
 	"errors"
 	"time"
 
@@ -24,10 +29,12 @@ type Store struct{ handle }
 type handle = store.Handle[*sql.Tx]
 
 // Option adjusts a Store.
-type Option func(*store.Naming)
+type Option func(*options)
+
+type options = store.Naming
 
 // WithTablePrefix begins each table's name with prefix, in place of holdfast_.
-func WithTablePrefix(prefix string) Option { return func(n *store.Naming) { n.Prefix = prefix } }
+func WithTablePrefix(prefix string) Option { return func(o *options) { o.Prefix = prefix } }
 
 // New returns a store that borrows db, and never closes it. It does no I/O. A worker
 // opens a connection of its own to db's file. A connection of db's that has no
@@ -45,34 +52,4 @@ func New(db *sql.DB, opts ...Option) *Store {
 		Wrap: func(tx *sql.Tx) outbox.Tx { return store.SQLTx(tx) },
 		InTx: func(ctx context.Context, _ time.Duration, fn func(*sql.Tx) error) error { return pool.InTx(ctx, fn) },
 	})}
-}
-
-//go:embed migrations fence.up.sql
-var files embed.FS
-
-func dialect() store.Dialect {
-	return store.Dialect{
-		Family: store.SQLite,
-		Mover: store.Stepwise{
-			IDs:    func(_ *store.Conn, lastID int64, n int) (int64, int64, error) { return lastID - int64(n) + 1, 1, nil },
-			KeepID: "ON CONFLICT DO NOTHING",
-			SetID:  "ON CONFLICT DO UPDATE SET id = excluded.id",
-		},
-		// It needs no words for locking, since a transaction has the whole database.
-		Words: map[string]string{
-			"now":        "(CAST(round(unixepoch('subsec') * 1000) AS INTEGER) * 1000)",
-			"row":        "id",
-			"do nothing": "ON CONFLICT DO NOTHING",
-		},
-		Spread:   store.Inline,
-		Conflict: func(error) bool { return false },
-		Adopt:    adopt,
-		Versions: "UPDATE holdfast_schema SET version = version RETURNING version",
-		Survey:   store.SurveyByRecursion,
-		LockKeys: func(c *store.Conn, keys [][]byte) {
-			c.Exec("INSERT INTO holdfast_keys (mutex_key) VALUES (?) ON CONFLICT DO NOTHING", store.Singles(keys))
-		},
-		Migrations: store.ReadMigrations(files, "migrations/*"),
-		Fence:      store.ReadMigrations(files, "fence.up.sql")[0],
-	}
 }

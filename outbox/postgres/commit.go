@@ -44,7 +44,7 @@ func commitAndNotify(ctx context.Context, tx pgx.Tx, rider *store.Rider) error {
 		return tx.Commit(ctx)
 	}
 	// A prepared statement could fail before the commit.
-	results, err := conn.Exec(ctx, fmt.Sprintf("COMMIT; SELECT pg_notify('%s', '%s')", rider.Topic, message)).ReadAll()
+	results, err := conn.Exec(ctx, fmt.Sprintf("COMMIT; NOTIFY %s, '%s'", pgx.Identifier{rider.Topic}.Sanitize(), message)).ReadAll()
 	if len(results) == 0 || results[0].Err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -14,30 +13,17 @@ import (
 	"github.com/holdfast/holdfast/internal/store"
 )
 
-// tuning leaves the planner only indexes. A queue is empty one moment and huge the
-// next, and a plan that was made for the one would read all of the other. It lasts
-// for one transaction, so it is safe on a borrowed connection and behind a pooler.
-// It also asks for bytes as hex, the one form that pgx reads where results come as text.
-const tuning = `SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-	set_config('enable_sort', 'off', true), set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
-	set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true), set_config('bytea_output', 'hex', true)`
-
-// impatient is tuning that has the server end the transaction after idle of silence.
-func impatient(idle time.Duration) string {
-	return tuning + fmt.Sprintf(", set_config('idle_in_transaction_session_timeout', '%d', true)", idle.Milliseconds())
-}
-
 // reserve opens a small pool with the settings of the given one.
 func reserve(pool *pgxpool.Pool) func(context.Context, time.Duration) (store.DB, func(), error) {
 	return func(ctx context.Context, patience time.Duration) (store.DB, func(), error) {
-		config := ownConfig(pool)
+		config, settings := ownConfig(pool), workerTuning(patience)
 		config.MaxConns = 3 // for claims, results and the heartbeat
+		tuneSessions(config, settings)
 		own, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 		if err != nil {
 			return nil, nil, err
 		}
-		return db{own, impatient(patience) + fmt.Sprintf(`,
-			set_config('statement_timeout', '%[1]d', true), set_config('tcp_user_timeout', '%[1]d', true)`, patience.Milliseconds())}, own.Close, nil
+		return db{own, settings.forTransaction()}, own.Close, nil
 	}
 }
 
@@ -78,7 +64,9 @@ func (d db) Transact(ctx context.Context, fn func(store.Pipe) error) error {
 	return d.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 		p := &pipe{ctx: ctx, to: conn}
 		p.Send(store.Statement{SQL: "BEGIN ISOLATION LEVEL READ COMMITTED"})
-		p.Send(store.Statement{SQL: d.tuning})
+		if !isTuned(conn.Conn()) {
+			p.Send(store.Statement{SQL: d.tuning})
+		}
 		err := fn(p)
 		if err == nil {
 			p.Send(store.Statement{SQL: "COMMIT"})

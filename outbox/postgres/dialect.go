@@ -84,7 +84,7 @@ func conflict(err error) bool {
 	return ok && failure.Code == deadlock
 }
 
-// readBytes asks for hex, as tuning does, and then puts the application's own setting back.
+// readBytes asks for hex, as byIndexOnly does, and then puts the application's own setting back.
 func readBytes(c *store.Conn, read func(*store.Conn) error) error {
 	const set = "SELECT set_config('bytea_output', ?, true)"
 	var usual []string

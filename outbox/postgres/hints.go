@@ -54,11 +54,9 @@ func (h hints) Listen(ctx context.Context, topic string, heard func(string)) err
 
 // subscribe refuses a pooler, which would pass the notifications on to clients that never read them.
 func subscribe(ctx context.Context, conn *pgx.Conn, topic string) error {
-	var pid uint32
-	if err := conn.QueryRow(ctx, "SELECT pg_backend_pid()").Scan(&pid); err != nil {
+	if direct, err := isDirect(ctx, conn); err != nil {
 		return err
-	}
-	if pid != conn.PgConn().PID() {
+	} else if !direct {
 		return fmt.Errorf("%w: cannot listen through a connection pooler; see postgres.NewHints", errors.ErrUnsupported)
 	}
 	_, err := conn.Exec(ctx, "LISTEN "+pgx.Identifier{topic}.Sanitize())

@@ -56,8 +56,8 @@ func New(pool *pgxpool.Pool, opts ...Option) *Store {
 	for _, option := range opts {
 		option(&o)
 	}
-	s := &store.Store{Dialect: dialect(o.schema), Naming: store.Naming{Prefix: o.prefix}, Pool: db{pool, tuning}, Reserve: reserve(pool)}
-	s.Impatient = func(idle time.Duration) store.DB { return db{pool, impatient(idle)} }
+	s := &store.Store{Dialect: dialect(o.schema), Naming: store.Naming{Prefix: o.prefix}, Pool: db{pool, byIndexOnly.forTransaction()}, Reserve: reserve(pool)}
+	s.Impatient = func(idle time.Duration) store.DB { return db{pool, impatient(idle).forTransaction()} }
 	if o.schema != "" {
 		s.Schema = pgx.Identifier{o.schema}.Sanitize()
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/holdfast/holdfast/internal/store"
 	"github.com/holdfast/holdfast/internal/testdb"
 	"github.com/holdfast/holdfast/internal/testserver"
 	"github.com/holdfast/holdfast/outbox"
@@ -112,7 +113,7 @@ func TestAHintGoesOutWithItsCommitAndOnlyIfThatSucceeds(t *testing.T) {
 		e.exec("CREATE TABLE orders (id integer UNIQUE DEFERRABLE INITIALLY DEFERRED)")
 		proxied, p := e.proxied()
 		s, heard := postgres.New(proxied.db.Pool), make(chan string, 10)
-		d := outbox.Define(e.boxOn(s), plain)
+		d := outbox.Define(e.boxOn(s), spec{Name: `it's \ plain`})
 		direct := postgres.NewHints(e.at(e.Direct().URL).db.Pool)
 		e.start(e.boxOn(e.withoutNotify(), outbox.WithHints(eavesdropper{direct, heard})))
 		receive(e, heard) // that it listens
@@ -135,7 +136,7 @@ func TestAHintGoesOutWithItsCommitAndOnlyIfThatSucceeds(t *testing.T) {
 
 		opened := proxied.db.Pool.Stat().NewConnsCount()
 		require.NoError(e, order("INSERT INTO orders VALUES (1)"))
-		assert.Contains(e, receive(e, heard), "plain")
+		assert.Contains(e, receive(e, heard), `"it's \\ plain"`)
 		silence(e, heard)
 		after, _ := p.counts()
 		assert.Equal(e, 1, after-before, "round trips")
@@ -159,17 +160,26 @@ func (s eavesdropper) Listen(ctx context.Context, topic string, _ func(string)) 
 
 func TestACommitCountsThoughItsHintFails(t *testing.T) {
 	each(t, func(e env) {
-		e.exec("ALTER FUNCTION pg_notify RENAME TO gone")
 		s := postgres.New(e.db.Pool)
-		d := outbox.Define(e.boxOn(s), plain)
+		d, hint := outbox.Define(e.boxOn(s), plain), new(overlongHint)
 		require.NoError(e, s.InTx(e.ctx, func(ctx context.Context, tx pgx.Tx) error {
+			store.AfterCommit(ctx, hint)
 			_, err := d.Enqueue(ctx, postgres.Tx(tx), task{})
 			return err
 		}))
 		assert.Equal(e, "1", e.count("holdfast_jobs"))
-		until(e, true, func() bool { return strings.Contains(e.log.String(), "cannot send hints") })
+		assert.Equal(e, []bool{false}, hint.told)
 	}, testdb.Postgres)
 }
+
+// overlongHint is news that NOTIFY refuses.
+type overlongHint struct{ told []bool }
+
+func (*overlongHint) Draft(*store.Store) (topic, message string, ok bool) {
+	return "topic", strings.Repeat("x", 9000), true
+}
+
+func (h *overlongHint) Tell(sent bool) { h.told = append(h.told, sent) }
 
 func TestHintsThroughRedis(t *testing.T) {
 	each(t, func(e env) {

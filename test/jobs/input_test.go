@@ -226,6 +226,22 @@ func TestTheSessionsSettingsDoNotMatter(t *testing.T) {
 	})
 }
 
+func TestAWorkersSettingsReachNoOtherClient(t *testing.T) {
+	each(t, func(e env) {
+		box := e.box()
+		d := outbox.Define(box, plain)
+		d.Handle(succeed)
+		e.enqueue(d, task{})
+		e.start(box)
+		e.untilCount("holdfast_history", 1)
+		for range 4 { // behind a pooler, each has another of the server's connections
+			var setting string
+			require.NoError(e, e.begin().QueryRowContext(e.ctx, "SHOW enable_seqscan").Scan(&setting))
+			assert.Equal(e, "on", setting)
+		}
+	}, testdb.Postgres)
+}
+
 func TestNoTxCommitsWhereAutocommitIsOff(t *testing.T) {
 	each(t, func(e env) {
 		manual := e.with("autocommit=0")

@@ -77,7 +77,7 @@ func scanInto(j *Job, got func(*Job), more ...any) func(Row) error {
 			return err
 		}
 		j.JobID = string(jobID)
-		job := spareJobs.Get().(*Job)
+		job := spareJobs.Get().(*Job) //nolint:forcetypeassert // it has nothing else
 		*job = *j
 		got(job)
 		return nil

@@ -54,7 +54,7 @@ func (w *Worker) accept(term context.Context, jobs []*store.Job) {
 		if id := job.Queue(); q == nil || q.Queue != id {
 			q = w.queue(id)
 		}
-		t := spareTurns.Get().(*Turn)
+		t := spareTurns.Get().(*Turn) //nolint:forcetypeassert // it has nothing else
 		*t = Turn{Context: term, Result: store.Result{Job: job, Outcome: store.Returned}, worker: w, queue: q, since: now}
 		w.hold(q, +1)
 		switch {

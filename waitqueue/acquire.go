@@ -33,6 +33,9 @@ type demand struct {
 }
 
 func (q *Queue) acquire(ctx context.Context, d *demand) (*Lease, error) {
+	if q.engine.tracer == nil {
+		return q.obtain(ctx, d) // which keeps the stacks of a crowd of callers shallow
+	}
 	call := Acquisition{Kind: q.kind, Name: q.name, Mode: d.access, Priority: d.priority, Try: d.mode == shard.Plain}
 	return q.engine.traced(ctx, call, func() (*Lease, error) { return q.obtain(ctx, d) })
 }

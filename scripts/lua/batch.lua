@@ -57,38 +57,44 @@ end
 if seen and stored[5] then
   answers = string.match(last, '\n(.*)')
 else
-  local lines, i, previous, field, first = {''}, 0, nil, nil, nil
+  -- An operation's field and record are at the same place, i, in ARGV and in stored.
+  local lines, last_op, id_end, previous, field, first = {''}, 5, 0, nil, nil, nil
+  local unusual = shard.watched or shard.closed
   for run = 6 + count, #ARGV - 1, 4 do
     local verb, number, request = ARGV[run], ARGV[run + 1], ARGV[run + 2]
-    local amount = number + 0
+    local takes, drops = verb == 'take', verb == 'drop'
     local ticket, held -- shared by the run's simple grants, whose names all differ
-    for _ = 1, ARGV[run + 3] + 0 do
-      i = i + 1
-      if ARGV[5 + i] ~= '#' then
-        field, first = ARGV[5 + i], 5 + i
+    local first_op = last_op + 1
+    last_op = last_op + ARGV[run + 3]
+    for i = first_op, last_op do
+      local named = ARGV[i]
+      if named ~= '#' then
+        field, first = named, i
       end
-      local id, answer, record = sub(ids, 36 * i - 35, 36 * i), 'ok', writes[field]
+      id_end = id_end + 36
+      local id, answer, record = sub(ids, id_end - 35, id_end), 'ok', writes[field]
       if record == nil then
         record = stored[first]
       end
 
       -- Taking a lock that has no record, and dropping the ticket that is its
       -- record, need no engine unless somebody is watching. See core/record.lua.
-      local simple = not (shard.watched or shard.closed or engine and engine.opened[field])
-      if simple and verb == 'take' and not record then
+      local simple = not (unusual or engine and engine.opened[field])
+      if simple and takes and not record then
         if not ticket then
           shard.token, taken = token_after(shard.token, micros), true
-          ticket = string.format('H %013d %s %s ', now + amount, shard.token, request)
+          ticket = string.format('H %013d %s %s ', now + number, shard.token, request)
           held = 'held ' .. shard.token .. ' ' .. number
         end
         writes[field], answer = ticket .. id, held
-      elseif simple and verb == 'drop' and record and sub(record, -36) == id then
+      elseif simple and drops and record and sub(record, -36) == id then
         writes[field] = false
       elseif verb ~= 'skip' then
         engine = engine or load_engine(shard, stored, writes, now, micros)
-        answer = engine.run(field, record, verb, id, request, amount)
+        answer = engine.run(field, record, verb, id, request, number)
+        unusual = shard.watched or shard.closed
       end
-      lines[i], previous = answer == previous and '' or answer, answer
+      lines[i - 5], previous = answer == previous and '' or answer, answer
     end
   end
   answers = count == 1 and previous or table.concat(lines, '\n')

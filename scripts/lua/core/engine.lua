@@ -21,7 +21,7 @@ end
 
 -- Runs one operation, which fails alone if it fails.
 local function run(field, record, verb, id, request, number)
-  local ok, result = pcall(attempt, field, record, verb, id, request, number)
+  local ok, result = pcall(attempt, field, record, verb, id, request, digits[number])
   if ok then
     return result
   end

@@ -30,17 +30,17 @@ func Open(ctx context.Context, url string, options ...FactoryOption) (*Factory, 
 	if err != nil {
 		return nil, err
 	}
-	return start(ctx, rdb, rdb.Close, options)
+	return start(ctx, rdb, true, options)
 }
 
 // New returns a factory that borrows rdb, and never closes or reconfigures it.
 // ctx bounds start-up only.
 func New(ctx context.Context, rdb redis.UniversalClient, options ...FactoryOption) (*Factory, error) {
-	return start(ctx, rdb, func() error { return nil }, options)
+	return start(ctx, rdb, false, options)
 }
 
-func start(ctx context.Context, rdb redis.UniversalClient, hangUp func() error, options []FactoryOption) (*Factory, error) {
-	engine, err := waitqueue.Start(ctx, rdb, hangUp, options...)
+func start(ctx context.Context, rdb redis.UniversalClient, owned bool, options []FactoryOption) (*Factory, error) {
+	engine, err := waitqueue.Start(ctx, rdb, owned, options...)
 	if err != nil {
 		return nil, err
 	}

@@ -54,14 +54,19 @@ type lane struct {
 	mail mailCheck // guarded by engine.mu
 }
 
-// Start checks the server and starts an engine on it; ctx bounds only that. The
-// engine calls hangUp when it is done with rdb, also if it fails to start.
-func Start(ctx context.Context, rdb redis.UniversalClient, hangUp func() error, options ...FactoryOption) (*Engine, error) {
-	e, err := newEngine(rdb, hangUp, options)
+// Start checks the server and starts an engine on it; ctx bounds only that. An
+// engine that owns rdb closes it when it is done, also if it fails to start.
+func Start(ctx context.Context, rdb redis.UniversalClient, owned bool, options ...FactoryOption) (*Engine, error) {
+	hangUp := func() error { return nil }
+	if owned {
+		hangUp = rdb.Close
+	}
+	e, err := newEngine(rdb, owned, options)
 	if err != nil {
 		_ = hangUp()
 		return nil, err
 	}
+	e.hangUp = hangUp
 	// A borrowed client may ignore ctx on its sockets, so we cannot wait inside it.
 	started := make(chan error, 1)
 	e.workers.Go(func() { e.run(rdb, started) })
@@ -77,7 +82,7 @@ func Start(ctx context.Context, rdb redis.UniversalClient, hangUp func() error, 
 	return e, nil
 }
 
-func newEngine(rdb redis.UniversalClient, hangUp func() error, options []FactoryOption) (*Engine, error) {
+func newEngine(rdb redis.UniversalClient, owned bool, options []FactoryOption) (*Engine, error) {
 	cfg, err := newConfig(options)
 	if err != nil {
 		return nil, err
@@ -93,7 +98,6 @@ func newEngine(rdb redis.UniversalClient, hangUp func() error, options []Factory
 		defaults: cfg.defaults,
 		tracer:   cfg.tracer,
 		layout:   shard.Layout{Prefix: cfg.prefix, Shards: shards},
-		hangUp:   hangUp,
 		refusing: make(chan struct{}),
 		vacated:  make(chan struct{}),
 		redial:   make(chan struct{}, 1),
@@ -109,7 +113,7 @@ func newEngine(rdb redis.UniversalClient, hangUp func() error, options []Factory
 	}
 	for i := range shards {
 		l := &lane{Shard: shard.New(rdb, e.layout, i, e.client), engine: e}
-		l.Replication, l.Convoys, l.NewEpoch = cfg.replication, convoys, l.newEpoch
+		l.Replication, l.Convoys, l.Private, l.NewEpoch = cfg.replication, convoys, owned, l.newEpoch
 		e.lanes = append(e.lanes, l)
 	}
 	return e, nil

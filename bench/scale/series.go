@@ -175,7 +175,10 @@ func subscribe(s *scene, clients int, names ...string) {
 	for range clients {
 		if sub, err := s.open().Subscribe(s.ctx, names...); s.ok(err) {
 			s.background.Go(func() {
-				for range sub.Events() { //nolint:revive // only drains
+				for event := range sub.Events() {
+					if event.Kind == holdfast.Gap {
+						s.fail(errors.New("a subscriber has missed events"))
+					}
 				}
 			})
 		}

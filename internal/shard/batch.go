@@ -20,7 +20,7 @@ type batch struct {
 	ops      []Op
 	inConvoy bool
 
-	// The latest call, whose memory the next one reuses.
+	// The latest call, whose memory the next one reuses if the client is private.
 	trip trip
 	text []byte
 
@@ -45,19 +45,21 @@ func (b *batch) answer(i int, sent, now mono.Instant) Answer {
 	return Answer{Line: b.answers[i], Sent: sent, Took: now.Sub(sent), Unreplicated: b.unreplicated && b.ops[i].binding()}
 }
 
-// encode returns the whole command. Its arguments are pointers where they can be, which fit an interface without an allocation.
+// encode returns the whole command.
 func (b *batch) encode(s *Shard, g greeting) []any {
 	ops, notAfter := b.ops, s.serverStart.Load()+seconds(b.dated.Add(validity))
-	b.text = b.text[:0]
+	if b.text = b.text[:0]; !s.Private || b.text == nil {
+		b.text, b.trip.args = make([]byte, 0, 36*len(ops)+128), make([]any, 0, len(s.preamble)+len(ops)+14)
+	}
 	for i := range ops {
 		b.text = appendID(b.text, &ops[i].ID)
 	}
-	args := append(append(b.trip.args[:0], s.preamble...), g.text, notAfter, firstSequence+b.sequence, b.text, &b.slot)
+	args := append(append(b.trip.args[:0], s.preamble...), g.text, notAfter, firstSequence+b.sequence, b.text, b.slot)
 	for i := range ops {
 		if i > 0 && ops[i].Field == ops[i-1].Field {
 			args = append(args, ditto)
 		} else {
-			args = append(args, &ops[i].Field)
+			args = append(args, ops[i].Field)
 		}
 	}
 	for len(ops) > 0 {
@@ -66,7 +68,7 @@ func (b *batch) encode(s *Shard, g greeting) []any {
 			n++
 		}
 		b.text = action.Request.appendTo(b.text, s.client)
-		args = append(args, &action.Verb, &action.Number, b.text[from:], n)
+		args = append(args, action.Verb, action.Number, b.text[from:], n)
 		ops = ops[n:]
 	}
 	return append(args, g.token)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -42,9 +43,11 @@ func (c *Convoys) join(ctx context.Context, node *redis.Client, t *trip) {
 	if convoy == nil {
 		return
 	}
-	err := travel(ctx, node, false, convoy...)
-	for _, carried := range c.leave(node, r, err) {
-		carried.turn <- nil
+	// One on a dead connection must not block the road.
+	giveWay := time.AfterFunc(tardy, func() { c.leave(node, r) })
+	travel(ctx, node, false, convoy...)
+	if giveWay.Stop() {
+		c.leave(node, r)
 	}
 	for _, carried := range convoy[1:] {
 		carried.turn <- nil
@@ -70,21 +73,14 @@ func (c *Convoys) enter(node *redis.Client, t *trip) *road {
 	return r
 }
 
-// leave has those who wait set off as the next convoy. If the node did not answer,
-// it fails and returns them instead, so that they look for their primary again.
-func (c *Convoys) leave(node *redis.Client, r *road, err error) (failed []*trip) {
+// leave has those who wait set off as the next convoy.
+func (c *Convoys) leave(node *redis.Client, r *road) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	next := r.waiting
-	if r.waiting = nil; len(next) > 0 && err == nil {
-		next[0].turn <- next
-		return nil
-	}
-	if r.underWay--; r.underWay == 0 {
+	if len(r.waiting) > 0 {
+		r.waiting[0].turn <- r.waiting
+		r.waiting = nil
+	} else if r.underWay--; r.underWay == 0 {
 		delete(c.roads, node)
 	}
-	for _, t := range next {
-		t.err = err
-	}
-	return next
 }

@@ -14,65 +14,62 @@ import (
 	"github.com/holdfast/holdfast/internal/testserver"
 )
 
-// jam is a node whose road is full: two convoys are held up on it.
-type jam struct {
-	Convoys
-	t        *testing.T
-	node     *redis.Client
-	proxy    *testserver.Proxy
-	clear    func()
-	requests atomic.Int64 // that have a script in them
-	trips    sync.WaitGroup
+// through returns a client whose requests pass the filter on their way to addr.
+func through(t *testing.T, addr string, options redis.Options, filter func(request []byte) bool) *redis.Client {
+	options.Addr = testserver.NewProxy(t, addr,
+		func(_ *testserver.Link, request []byte) bool { return filter(request) },
+		func(*testserver.Link, []byte) bool { return true }).Addr
+	options.ReadTimeout = time.Minute
+	rdb := redis.NewClient(&options)
+	t.Cleanup(func() { _ = rdb.Close() })
+	return rdb
 }
 
-func newJam(t *testing.T, server *testserver.Server) *jam {
-	cleared := make(chan struct{})
-	j := &jam{t: t, clear: sync.OnceFunc(func() { close(cleared) })}
-	j.proxy = testserver.NewProxy(t, server.Addr, func(_ *testserver.Link, request []byte) bool {
-		if bytes.Contains(request, []byte("eval")) {
-			j.requests.Add(1)
-			<-cleared
-		}
-		return true
-	}, func(*testserver.Link, []byte) bool { return true })
-	j.node = redis.NewClient(&redis.Options{Addr: j.proxy.Addr, ReadTimeout: time.Minute})
-	t.Cleanup(func() { j.clear(); _ = j.node.Close() })
+func script(source string, w wait) *trip {
+	return &trip{args: []any{"eval", source, 1, "key"}, wait: w}
+}
 
-	for range steadySlots {
-		j.start("return 'first'", wait{})
+// together has the trips join a full road, one after another, and then frees it.
+func together(t *testing.T, node *redis.Client, trips ...*trip) {
+	r := &road{underWay: steadySlots}
+	c := Convoys{roads: map[*redis.Client]*road{node: r}}
+	var members sync.WaitGroup
+	for i, member := range trips {
+		members.Go(func() { c.join(t.Context(), node, member) })
+		require.Eventually(t, func() bool {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			return len(r.waiting) == i+1
+		}, time.Minute, time.Millisecond)
 	}
-	require.Eventually(t, func() bool { return j.requests.Load() == steadySlots }, time.Minute, time.Millisecond)
-	return j
-}
-
-func (j *jam) start(script string, w wait) *trip {
-	t := &trip{args: []any{"eval", script, 1, "key"}, wait: w}
-	j.trips.Go(func() { j.join(j.t.Context(), j.node, t) })
-	return t
-}
-
-func (j *jam) awaitWaiting(n int) {
-	require.Eventually(j.t, func() bool {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		return len(j.roads[j.node].waiting) == n
+	for range steadySlots {
+		c.leave(node, r)
+	}
+	members.Wait()
+	require.Eventually(t, func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return len(c.roads) == 0
 	}, time.Minute, time.Millisecond)
 }
 
 func TestThoseWhoWaitGoTogetherAndFailAlone(t *testing.T) {
 	testserver.EachReal(t, func(t *testing.T, server *testserver.Server) {
-		j := newJam(t, server)
-		a, bad, b := j.start("return 'a'", wait{}), j.start("return redis.error_reply('MOVED 1 :2')", wait{}), j.start("return 'b'", wait{})
-		j.awaitWaiting(3)
-		j.clear()
-		j.trips.Wait()
+		var requests atomic.Int64
+		node := through(t, server.Addr, redis.Options{}, func(request []byte) bool {
+			if bytes.Contains(request, []byte("eval")) {
+				requests.Add(1)
+			}
+			return true
+		})
+		a, bad, b := script("return 'a'", wait{}), script("return redis.error_reply('MOVED 1 :2')", wait{}), script("return 'b'", wait{})
+		together(t, node, a, bad, b)
 
 		assert.Equal(t, []string{"a", "b"}, []string{a.result, b.result})
 		require.NoError(t, a.err)
 		require.NoError(t, b.err)
 		require.ErrorContains(t, bad.err, "MOVED")
-		assert.EqualValues(t, steadySlots+1, j.requests.Load())
-		assert.Empty(t, j.roads)
+		assert.EqualValues(t, 1, requests.Load())
 	})
 }
 
@@ -81,33 +78,38 @@ func TestConvoyWaitsForAsManyReplicasAsAnyMemberNeeds(t *testing.T) {
 		group, err := p.StartGroup(t.Context(), 1, testserver.Config{})
 		require.NoError(t, err)
 		defer group.Stop()
-		j := newJam(t, &testserver.Server{Addr: group.Nodes[0].Addr})
 		const write = "return redis.call('SET', KEYS[1], '1').ok"
-		j.start(write, wait{})
-		j.awaitWaiting(1)
-		binding := j.start(write, wait{1, 20 * time.Second})
-		j.awaitWaiting(2)
-		j.start(write, wait{})
-		j.awaitWaiting(3)
-		j.clear()
-		j.trips.Wait()
+		binding := script(write, wait{1, 20 * time.Second})
+		together(t, through(t, group.Nodes[0].Addr, redis.Options{}, func([]byte) bool { return true }),
+			script(write, wait{}), binding, script(write, wait{}))
 
 		require.NoError(t, binding.err)
 		assert.Equal(t, 1, binding.acks)
 	})
 }
 
-func TestThoseWhoWaitForALostNodeFailWithoutTryingIt(t *testing.T) {
+func TestConvoysOnDeadConnectionsGiveWay(t *testing.T) {
 	testserver.EachReal(t, func(t *testing.T, server *testserver.Server) {
-		j := newJam(t, server)
-		late := j.start("return 'late'", wait{})
-		j.awaitWaiting(1)
-		j.proxy.Set(testserver.Passing) // which breaks the connections, and would let a new one through
-		j.clear()
-		j.trips.Wait()
+		swallowed := make(chan struct{}, steadySlots)
+		node := through(t, server.Addr, redis.Options{}, func(request []byte) bool {
+			doomed := bytes.Contains(request, []byte("doomed"))
+			if doomed {
+				swallowed <- struct{}{}
+			}
+			return !doomed
+		})
+		var c Convoys
+		var members sync.WaitGroup
+		defer members.Wait()
+		defer node.Close()
+		for range steadySlots {
+			members.Go(func() { c.join(t.Context(), node, script("return 'doomed'", wait{})) })
+			<-swallowed
+		}
 
-		require.ErrorIs(t, Classify(late.err), ErrUnavailable)
-		assert.EqualValues(t, steadySlots, j.requests.Load())
-		assert.Empty(t, j.roads)
+		next, began := script("return 'next'", wait{}), time.Now()
+		c.join(t.Context(), node, next)
+		assert.Equal(t, "next", next.result)
+		assert.Less(t, time.Since(began), patience)
 	})
 }

@@ -19,7 +19,7 @@ func (s *Shard) sendOnce(ctx context.Context, t *trip, inConvoy bool) {
 	case isCluster:
 		s.sendToNode(ctx, cluster, t, inConvoy)
 	default:
-		_ = travel(ctx, s.rdb, false, t)
+		travel(ctx, s.rdb, false, t)
 	}
 }
 
@@ -33,17 +33,21 @@ func (s *Shard) sendToNode(ctx context.Context, cluster *redis.ClusterClient, t 
 	case inConvoy:
 		s.Convoys.join(ctx, node, t)
 	default:
-		_ = travel(ctx, node, false, t)
+		travel(ctx, node, false, t)
 	}
 	address, asking := redis.IsAskError(t.err)
 	if !asking {
 		address, _ = redis.IsMovedError(t.err)
 	}
-	if address != "" {
+	switch {
+	case address == "":
+	case t.wait.replicas == 0:
+		s.sendOnce(ctx, t, false) // go-redis follows it
+	default:
 		cluster.ReloadState(ctx)
 		to := sibling(node, address)
 		defer to.Close()
-		_ = travel(ctx, to, asking, t)
+		travel(ctx, to, asking, t)
 	}
 }
 

@@ -112,7 +112,7 @@ func (s *Shard) call(ctx context.Context, b *batch, sent greeting, w wait) (h he
 	*t = trip{args: b.encode(s, sent), wait: w, turn: t.turn}
 	inConvoy := b.inConvoy && w.timeout <= briefWait
 	if s.sendOnce(ctx, t, inConvoy); t.err != nil && redis.HasErrorPrefix(t.err, "NOSCRIPT") {
-		t.args[0], t.args[1] = "eval", batchSource
+		t.args = append([]any{"eval", batchSource}, t.args[2:]...)
 		s.sendOnce(ctx, t, false)
 	}
 	err = t.err

@@ -17,6 +17,8 @@ type Shard struct {
 	Replication
 	// Convoys is shared by all of a client's shards. It is nil if there is only one.
 	Convoys *Convoys
+	// Private means that rdb is ours alone, so that no hook can keep a command.
+	Private bool
 	// NewEpoch is called when the shard turns out to be in another server process, or to
 	// have lost data. It comes before any answer from there, and must not call the shard.
 	NewEpoch func(lost bool)
@@ -58,11 +60,7 @@ func New(rdb redis.UniversalClient, layout Layout, index int, client string) *Sh
 	s.preamble = []any{"evalsha", batchHash, len(s.keys), s.keys[0], s.keys[1], s.keys[2]}
 	s.memory.terms, s.memory.token = terms{layout: layout.format(), epoch: "0"}, "0"
 	s.work.L = &s.mu
-	slots := steadySlots
-	if layout.Shards == 1 {
-		slots = mostSlots
-	}
-	for i := range slots {
+	for i := range slotsFor(rdb) {
 		s.slots = append(s.slots, newSlot(s, slotField(client, i)))
 	}
 	return s

@@ -38,8 +38,8 @@ func newCommand(ctx context.Context, args []any) unrepeated {
 	return unrepeated{command}
 }
 
-// travel makes trips in one pipeline, with one WAIT for all. It returns an error if the node did not answer.
-func travel(ctx context.Context, node redis.UniversalClient, asking bool, trips ...*trip) error {
+// travel makes trips in one pipeline, with one WAIT for all.
+func travel(ctx context.Context, node redis.UniversalClient, asking bool, trips ...*trip) {
 	pipe := node.Pipeline()
 	if asking {
 		pipe.Do(ctx, "asking")
@@ -60,10 +60,9 @@ func travel(ctx context.Context, node redis.UniversalClient, asking bool, trips 
 
 	_, err := pipe.Exec(ctx)
 	if _, answered := errors.AsType[redis.Error](err); answered {
-		err = nil
+		err = nil // it is one command's alone
 	}
 	for i, t := range trips {
 		t.result, t.acks, t.err = commands[i].Val(), int(acks.Val()), cmp.Or(err, commands[i].Err(), acks.Err())
 	}
-	return err
 }

@@ -2,7 +2,9 @@ package shard
 
 import (
 	"context"
+	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -120,6 +122,30 @@ func TestALongTTLCostsTheEmbeddedServerNoMemory(t *testing.T) {
 	assert.Equal(t, []string{"held", "held", "held", "held"}, send(t, s, 1, ops...))
 	runtime.ReadMemStats(&after)
 	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(20<<20))
+}
+
+func TestManyWatchersShortenABatch(t *testing.T) {
+	eachShard(t, func(t *testing.T, s *Shard, rdb *redis.Client) {
+		const watchers = 100
+		for i := range watchers {
+			watch := Op{ID: uuid.New(), Action: Action{Verb: "watch", Request: Request{Kind: "-", Place: time.Minute}}}
+			watcher := New(rdb, Layout{Prefix: "test", Shards: 1}, 0, fmt.Sprint("watcher", i))
+			require.NoError(t, watcher.Check(t.Context()))
+			_, err := watcher.Send(t.Context(), []Op{watch})
+			require.NoError(t, err)
+		}
+		ops := make([]Op, MaxBatch)
+		for i := range ops {
+			ops[i] = try(fmt.Sprint(i), 1)
+		}
+		for sequence := int64(1); len(ops) > 0; sequence++ {
+			outcomes := send(t, s, sequence, ops...)
+			done := len(slices.DeleteFunc(slices.Clone(outcomes), func(outcome string) bool { return outcome == "again" }))
+			require.Equal(t, slices.Repeat([]string{"held"}, done), outcomes[:done])
+			require.InDelta(t, 25, done, 24)
+			ops = ops[done:]
+		}
+	})
 }
 
 // closedOnce answers the next command as a client that go-redis has replaced does.

@@ -3,6 +3,7 @@
 function events.tell(client, line)
   tell(client, line)
   mail[client].watching = true
+  told, budget = told + 1, budget - 1 / 16
 end
 
 -- The stamp of the last message for a client's watchers. It is kept, and swept away, like a slot's result.
@@ -11,7 +12,7 @@ function events.last_stamp(client)
 end
 
 function events.stamp(client)
-  local line = 'after ' .. match(STATE, '{(%d+)}') .. ' ' .. events.last_stamp(client) .. ' ' .. shard.token .. '\n'
+  local line = 'after ' .. match(STATE, '{(%d+)}') .. ' ' .. events.last_stamp(client) .. ' ' .. shard.token
   call('HSET', STATE, '#S' .. client, format('%s %d', shard.token, now / 1000))
   return line
 end

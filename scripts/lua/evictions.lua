@@ -23,9 +23,12 @@ local function evict_all(lock, what, section, from, to)
   local limit = math.floor(budget)
   local doomed = limit > 0 and tickets(lock, section, limit, from, to) or {}
   for _, ticket in ipairs(doomed) do
+    if budget < 1 then -- telling watchers has used it up
+      return false
+    end
     evict(lock, ticket, what)
+    budget = budget - 1
   end
-  budget = budget - #doomed
   return #doomed < limit
 end
 

@@ -4,9 +4,13 @@
 local verbs = {take = take, take_more = take, drop = drop}
 
 local function attempt(field, record, verb, id, request, number)
+  local renews = verb == 'hold' or verb == 'renew' or verb == 'rewatch'
+  if told > 4096 and not renews then -- so that many watchers make batches shorter, not longer
+    return 'again'
+  end
   local lock = open(field, record)
   -- The chores of one object may take a while, and must not cost another its lease or its place.
-  if lock.due <= now and not settle(lock) and not (lock.kind == 'object' and (verb == 'hold' or verb == 'renew')) then
+  if lock.due <= now and not settle(lock) and not (lock.kind == 'object' and renews) then
     return 'again'
   end
   if lock.kind == 'object' and (verb == 'claim' or verb == 'drop') then
@@ -61,7 +65,10 @@ local function announce()
   end
   -- A failure here must not fail the batch. Renewals tell clients what they missed.
   for client, lines in pairs(mail) do
-    redis.pcall('PUBLISH', STATE .. ':' .. client, (lines.watching and parts.events.stamp(client) or '') .. table.concat(lines, '\n'))
+    if lines.watching then
+      table.insert(lines, 1, parts.events.stamp(client))
+    end
+    redis.pcall('PUBLISH', STATE .. ':' .. client, table.concat(lines, '\n'))
   end
 end
 

@@ -8,7 +8,7 @@ local opened = {} -- field -> lock
 local requests = {} -- text -> request
 local dues = {} -- member of DUE -> its new score, or false to delete it
 local changes, changed = {}, 0 -- member of INDEX -> whether it is to be there
-local mail = {} -- client -> lines
+local mail, told = {}, 0 -- client -> lines, and how many of them are for watchers
 
 -- How many tickets the batch may still spend on bringing locks up to date; see settle.lua.
 local budget = 256

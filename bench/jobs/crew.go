@@ -71,7 +71,9 @@ func (a *arena) playCrew(ctx context.Context) error {
 	if err := box.Start(ctx); err != nil {
 		return err
 	}
-	_, err = fmt.Scanln()
+	if _, err := fmt.Scanln(); err != nil {
+		return err
+	}
 	fmt.Println(ran.Load())
-	return err
+	select {} // until it is killed
 }

@@ -73,6 +73,11 @@ func decodeKeys(stored []byte) (keys []string, gate string) {
 	return keys, string(stored)
 }
 
+// Plain reports whether no job has keys or a gate.
+func (b *Batch) Plain() bool {
+	return !slices.ContainsFunc(b.Jobs, func(job NewJob) bool { return job.State() != statePlain })
+}
+
 // Due returns a and b such that the jobs are due at a × now + b, in microseconds.
 func (b *Batch) Due() (relative, micros int64) {
 	if b.RunAt.IsZero() {

@@ -17,6 +17,9 @@ const (
 	// newValues fills store.InsertColumns from newRows, given shared. A job that is in its gate's line is parked.
 	newValues = ` ?::text, CASE WHEN mutex_keys IS NULL THEN {plain} WHEN line = mutex_keys THEN {parked} ELSE {keyed} END,
 		(SELECT {now} * ? + ?), (SELECT {now}), job_id, mutex_keys, line, payload, ?::smallint, ?::bytea`
+	// insertPlain takes shared and the payloads. An unnest in the select list passes its rows on without storing them first.
+	insertPlain = `INSERT INTO holdfast_jobs (name, state, due_at, created_at, nice, metadata, payload)
+		SELECT ?::text, {plain}, (SELECT {now} * ? + ?), (SELECT {now}), ?::smallint, ?::bytea, unnest(?::bytea[]) RETURNING id`
 )
 
 func (mover) Insert(c *store.Conn, batch store.Batch, out []store.Inserted) error {
@@ -24,12 +27,15 @@ func (mover) Insert(c *store.Conn, batch store.Batch, out []store.Inserted) erro
 		return insertUnique(c, batch, out)
 	}
 	ids := make([]int64, 0, len(out))
-	if job := &batch.Jobs[0]; len(out) == 1 {
+	switch job := &batch.Jobs[0]; {
+	case len(out) == 1:
 		columns := job.Columns()
 		relative, micros := batch.Due()
 		c.Query(store.Into(&ids), insert+" VALUES (?, ?, {now} * ? + ?, {now}, NULL, ?, ?, ?, ?, ?) RETURNING id",
 			batch.Name, job.State(), relative, micros, columns.Keys, columns.Line, job.Payload, -batch.Priority, batch.Metadata)
-	} else {
+	case batch.Plain():
+		c.Query(store.Into(&ids), insertPlain, append(shared(batch), payloads(batch.Jobs))...)
+	default:
 		c.Query(store.Into(&ids), insert+" SELECT"+newValues+" FROM"+newRows+" RETURNING id",
 			append(shared(batch), arrays(batch.Jobs)...)...)
 	}
@@ -110,6 +116,14 @@ func takenIDs(c *store.Conn, name string, jobIDs []string) (map[string]int64, er
 func shared(batch store.Batch) []any {
 	relative, micros := batch.Due()
 	return []any{batch.Name, relative, micros, -batch.Priority, batch.Metadata}
+}
+
+func payloads(jobs []store.NewJob) [][]byte {
+	list := make([][]byte, len(jobs))
+	for i := range jobs {
+		list[i] = jobs[i].Payload
+	}
+	return list
 }
 
 // arrays returns the arguments of newRows.

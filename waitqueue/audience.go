@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/holdfast/holdfast/internal/bell"
 	"github.com/holdfast/holdfast/internal/shard"
 )
 
@@ -29,10 +30,10 @@ type watch struct {
 // listener is a Subscription or a WatchStatus loop. It is guarded by audience.mu.
 type listener struct {
 	fields  []string
-	object  *object       // that a loop watches
-	events  chan Event    // for a subscription
-	changes chan struct{} // for a loop
-	lastGap bool          // the last thing put in events was a Gap
+	object  *object    // that a loop watches
+	events  chan Event // for a subscription
+	changes bell.Bell  // for a loop
+	lastGap bool       // the last thing put in events was a Gap
 
 	left chan struct{} // closed once err is set
 	err  error
@@ -194,7 +195,7 @@ func (l *listener) gap() {
 	l.change()
 }
 
-func (l *listener) change() { signal(l.changes) }
+func (l *listener) change() { l.changes.Ring() }
 
 // event never blocks. The buffer's last place is kept for a Gap, and a Gap that
 // is still unread covers whatever is dropped behind it.

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/holdfast/holdfast/internal/bell"
 	"github.com/holdfast/holdfast/internal/inbox"
 	"github.com/holdfast/holdfast/internal/server"
 	"github.com/holdfast/holdfast/internal/shard"
@@ -34,7 +35,7 @@ type Engine struct {
 	refusing chan struct{} // closed, under mu, when shutdown begins
 	vacated  chan struct{} // closed once it has, and awaited is 0
 	audience audience
-	redial   chan struct{} // asks the inbox for a new connection
+	redial   bell.Bell // asks the inbox for a new connection
 
 	mu      sync.Mutex // guards what follows, and the state of every ticket
 	tickets map[uuid.UUID]*ticket
@@ -100,7 +101,7 @@ func newEngine(rdb redis.UniversalClient, owned bool, options []FactoryOption) (
 		layout:   shard.Layout{Prefix: cfg.prefix, Shards: shards},
 		refusing: make(chan struct{}),
 		vacated:  make(chan struct{}),
-		redial:   make(chan struct{}, 1),
+		redial:   bell.New(),
 		tickets:  map[uuid.UUID]*ticket{},
 	}
 	e.life, e.stop = context.WithCancel(context.Background())
@@ -188,14 +189,6 @@ func (e *Engine) allTickets(yield func(*ticket) bool) {
 }
 
 func (e *Engine) laneOf(field string) *lane { return e.lanes[e.layout.Index(field)] }
-
-// signal leaves word on a channel with room for one, unless word is waiting there.
-func signal(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
-}
 
 func isClosed(ch <-chan struct{}) bool {
 	select {

@@ -27,7 +27,7 @@ func (e *Engine) resume() {
 func (l *lane) newEpoch(lost bool) {
 	e := l.engine
 	if len(e.lanes) == 1 {
-		signal(e.redial) // the old primary may still have our subscriber; on Cluster any node will do
+		e.redial.Ring() // the old primary may still have our subscriber; on Cluster any node will do
 	}
 	if !lost {
 		return
@@ -107,6 +107,6 @@ func (l *lane) expect(stamp int64, now mono.Instant) {
 		m.behind = now
 	case now.Sub(m.behind) > deafAfter:
 		m.behind = now
-		signal(l.engine.redial)
+		l.engine.redial.Ring()
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/holdfast/holdfast/internal/bell"
 )
 
 // MaxListed is how many holders, and how many waiters, a Status lists.
@@ -91,7 +93,7 @@ func (q *Queue) watchStatus(ctx context.Context, yield func(Status) bool) error 
 	if err := q.check(ctx); err != nil {
 		return err
 	}
-	l := &listener{changes: make(chan struct{}, 1), fields: []string{q.field}, object: q.object}
+	l := &listener{changes: bell.New(), fields: []string{q.field}, object: q.object}
 	defer q.engine.audience.leave(l, nil)
 	if err := q.engine.audience.join(ctx, l); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/holdfast/holdfast/internal/bell"
 	"github.com/holdfast/holdfast/internal/mono"
 	"github.com/holdfast/holdfast/internal/shard"
 )
@@ -55,8 +56,8 @@ type ticket struct {
 
 // queued is what only a ticket that has to wait needs.
 type queued struct {
-	blocker string        // the holder last known to be in the way
-	changed chan struct{} // receives at the grant and at the end
+	blocker string    // the holder last known to be in the way
+	changed bell.Bell // rings at the grant and at the end
 }
 
 // newID returns a random UUID, as uuid.New would with a system call and an
@@ -170,7 +171,7 @@ func (t *ticket) update(answer shard.Answer, now mono.Instant) bool {
 		t.prolong(answer, line.Duration())
 		due := line.Duration()
 		if t.queued == nil {
-			t.queued = &queued{changed: make(chan struct{}, 1)}
+			t.queued = &queued{changed: bell.New()}
 		}
 		if t.watcher {
 			t.lane.expect(line.Int64(), now)
@@ -263,7 +264,7 @@ func (t *ticket) interrupt(reason error) {
 
 func (t *ticket) wake() {
 	if t.queued != nil {
-		signal(t.queued.changed)
+		t.queued.changed.Ring()
 	}
 }
 

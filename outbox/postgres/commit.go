@@ -43,12 +43,16 @@ func commitAndNotify(ctx context.Context, tx pgx.Tx, rider *store.Rider) error {
 	if err != nil { // the connection has unusual settings
 		return tx.Commit(ctx)
 	}
-	// A prepared statement could fail before the commit.
-	results, err := conn.Exec(ctx, fmt.Sprintf("COMMIT; NOTIFY %s, '%s'", pgx.Identifier{rider.Topic}.Sanitize(), message)).ReadAll()
-	if len(results) == 0 || results[0].Err != nil {
+	// A prepared statement could fail before the commit. The commit's answer comes only after the
+	// NOTIFY, so that must not wait for the lock that any other notifying transaction may hold.
+	const both = "COMMIT; SET LOCAL lock_timeout = 1; NOTIFY %s, '%s'"
+	results, err := conn.Exec(ctx, fmt.Sprintf(both, pgx.Identifier{rider.Topic}.Sanitize(), message)).ReadAll()
+	switch {
+	case len(results) == 0 || results[0].Err != nil:
 		return err
-	}
-	if err == nil {
+	case results[0].CommandTag.String() == "ROLLBACK":
+		return pgx.ErrTxCommitRollback
+	case err == nil:
 		rider.Sent()
 	}
 	// With a context that has ended this sends nothing, and only closes tx to further use.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -170,6 +171,41 @@ func TestACommitCountsThoughItsHintFails(t *testing.T) {
 		assert.Equal(e, "1", e.count("holdfast_jobs"))
 		assert.Equal(e, []bool{false}, hint.told)
 	}, testdb.Postgres)
+}
+
+func TestACommitDoesNotWaitForAnothersNotify(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t, testdb.Private(t, testdb.Postgres))
+	s := postgres.New(e.db.Pool)
+	box := e.boxOn(s)
+	require.NoError(e, box.Migrate(e.ctx))
+	d := outbox.Define(box, plain)
+
+	// The other transaction stalls in its commit, for want of a standby, and keeps the lock that NOTIFY needs.
+	e.exec("CREATE TABLE others (n integer)")
+	e.exec("ALTER SYSTEM SET synchronous_commit = local")
+	e.exec("ALTER SYSTEM SET synchronous_standby_names = 'absent'")
+	e.exec("SELECT pg_reload_conf()")
+	other, err := pgx.Connect(e.ctx, e.URL)
+	require.NoError(e, err)
+	var stalling sync.WaitGroup
+	defer stalling.Wait()
+	defer e.exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
+	stalling.Go(func() {
+		for err := error(nil); err == nil; { // until the server has read its new settings
+			_, err = other.Exec(e.ctx, "BEGIN; SET LOCAL synchronous_commit = on; INSERT INTO others VALUES (1); NOTIFY other; COMMIT")
+		}
+		_ = other.Close(e.ctx)
+	})
+	e.untilCount("pg_stat_activity WHERE wait_event = 'SyncRep'", 1)
+
+	ctx, cancel := context.WithTimeout(e.ctx, 10*time.Second)
+	defer cancel()
+	assert.NoError(e, s.InTx(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		_, err := d.Enqueue(ctx, postgres.Tx(tx), task{})
+		return err
+	}))
+	assert.Equal(e, "1", e.count("holdfast_jobs"))
 }
 
 // overlongHint is news that NOTIFY refuses.

@@ -47,7 +47,9 @@ func New(db *sql.DB, opts ...Option) *Store {
 		Impatient: func(idle time.Duration) store.DB { return pool{impatient(db, idle)} },
 	}
 	for _, option := range opts {
-		option(&s.Naming)
+		if option != nil {
+			option(&s.Naming)
+		}
 	}
 	if db == nil {
 		s.Err = errors.New("outbox: the MySQL database is nil")

@@ -54,7 +54,9 @@ func WithoutNotify() Option { return func(o *options) { o.silent = true } }
 func New(pool *pgxpool.Pool, opts ...Option) *Store {
 	o := options{prefix: store.DefaultPrefix}
 	for _, option := range opts {
-		option(&o)
+		if option != nil {
+			option(&o)
+		}
 	}
 	s := &store.Store{Dialect: dialect(o.schema), Naming: store.Naming{Prefix: o.prefix}, Pool: db{pool, byIndexOnly.forTransaction()}, Reserve: reserve(pool)}
 	s.Impatient = func(idle time.Duration) store.DB { return db{pool, impatient(idle).forTransaction()} }

@@ -43,7 +43,9 @@ func New(db *sql.DB, opts ...Option) *Store {
 	pool := sqldb.DB{Source: patient(sqldb.Borrow(db)), Begin: begin, Spread: store.Inline}
 	s := &store.Store{Dialect: dialect(), Naming: store.Naming{Prefix: store.DefaultPrefix}, Pool: pool, Reserve: reserve(db, pool)}
 	for _, option := range opts {
-		option(&s.Naming)
+		if option != nil {
+			option(&s.Naming)
+		}
 	}
 	if db == nil {
 		s.Err = errors.New("outbox: the SQLite database is nil")

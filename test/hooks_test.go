@@ -3,6 +3,7 @@ package test_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 
@@ -39,12 +40,12 @@ func TestAHookMayKeepItsCommands(t *testing.T) {
 		}
 		require.NoError(e, f.Close())
 
-		var all string
+		var all strings.Builder
 		for key, then := range kept.Range {
 			command, _ := key.(redis.Cmder)
 			assert.Equal(e, then, fmt.Sprint(command.Args()))
-			all += fmt.Sprint(then)
+			fmt.Fprint(&all, then)
 		}
-		assert.Contains(e, all, "first take")
+		assert.Contains(e, all.String(), "first take")
 	})
 }

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"bytes"
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,7 +20,7 @@ func through(t *testing.T, addr string, options redis.Options, filter func(reque
 	options.Addr = testserver.NewProxy(t, addr,
 		func(_ *testserver.Link, request []byte) bool { return filter(request) },
 		func(*testserver.Link, []byte) bool { return true }).Addr
-	options.ReadTimeout = time.Minute
+	options.ReadTimeout = cmp.Or(options.ReadTimeout, time.Minute)
 	rdb := redis.NewClient(&options)
 	t.Cleanup(func() { _ = rdb.Close() })
 	return rdb

@@ -72,8 +72,11 @@ func untilWaiting(ctx context.Context, m *holdfast.Mutex, n int) error {
 func (s *stage) capacity(ctx context.Context) error {
 	const lock, size, jobs = "exports", 2, 5
 	return s.scene(ctx, fmt.Sprintf("2. A semaphore lets %d of %d workers run at a time", size, jobs), lock, 2*jobs, func() error {
-		var workers errgroup.Group
+		workers, ctx := errgroup.WithContext(ctx)
 		var running atomic.Int32
+		// The first worker waits for company, however long that takes to connect.
+		filling, filled := context.WithCancel(ctx)
+		defer filled()
 		for i := range jobs {
 			name := fmt.Sprint("worker-", i+1)
 			f, err := s.client(ctx, name)
@@ -82,8 +85,13 @@ func (s *stage) capacity(ctx context.Context) error {
 			}
 			workers.Go(func() error {
 				return f.Semaphore(lock, size).Do(ctx, 1, func(context.Context) error {
-					s.say(fmt.Sprintf("%s starts; %d running", name, running.Add(1)))
+					n := running.Add(1)
 					defer running.Add(-1)
+					s.say(fmt.Sprintf("%s starts; %d running", name, n))
+					if n == size {
+						filled()
+					}
+					<-filling.Done()
 					time.Sleep(workTime)
 					return nil
 				})
